@@ -46,7 +46,7 @@ def outcomes(lab, mutants, judges, again):
     todo = [
         m for m in mutants if m.id not in known or (known[m.id] != "failed" and m.id not in settled)
     ]
-    jobs = (Job(lab, Answer(lab.solution, mutant.source), lab.checks) for mutant in todo)
+    jobs = (Job(lab, Answer(lab.solution, mutant.source.encode()), lab.checks) for mutant in todo)
     for mutant, result in zip(todo, judges.grade(jobs), strict=True):
         known[mutant.id] = result.status
         if result.status == "error":

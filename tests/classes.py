@@ -5,9 +5,14 @@ A class maps each student's name to their files, by path. The nth student's numb
 
 import csv
 import io
+import tarfile
 import zipfile
 
 import yaml
+
+from durable_labs.classroom.run import Assignment, grade_class
+from durable_labs.finding import Evidence, Finding
+from durable_labs.report.result import CheckResult
 
 
 def zipped(files):
@@ -15,6 +20,17 @@ def zipped(files):
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
         for path, content in files.items():
             archive.writestr(path, content)
+    return data.getvalue()
+
+
+def tarred(files, compression="gz"):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode=f"w:{compression}") as archive:
+        for path, content in files.items():
+            member = path if isinstance(path, tarfile.TarInfo) else tarfile.TarInfo(path)
+            content = content.encode() if isinstance(content, str) else content
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
     return data.getvalue()
 
 
@@ -88,3 +104,37 @@ def read_csv(path):
 
 def gradebook(out):
     return {row["name"]: row for row in read_csv(out / "gradebook.csv")}
+
+
+def append(path, text="# Edited.\n"):
+    path.write_text(path.read_text() + text)
+
+
+class Recorder:
+    """Stands in for grading, to show what a run asks for. A comment in a file brings a mishap."""
+
+    def __init__(self, folder, labs):
+        self.sent, self.out, self.labs = folder / "sent", folder / "out", labs
+
+    def run(self, files=(), seed=None, **options):
+        self.jobs = []
+        assignment = Assignment(write_files(self.sent, dict(files)), self.labs, **options)
+        self.exit_code = grade_class(assignment, self.out, seed, self._grade, True)
+        return [(job.lab.id, job.answer.source) for job in self.jobs]
+
+    def _grade(self, submissions):
+        for jobs in submissions:
+            self.jobs += jobs
+            yield [self._result(job) for job in jobs]
+
+    def _result(self, job):
+        if "# fault" in job.answer.source:
+            return job.result([], Finding("kit-error", "The server stopped.", "Grade again."))
+        if "# garbled" in job.answer.source:
+            finding = Finding("odd", "It failed.", "Fix it.", evidence=Evidence("id", 1, "////"))
+            return job.result([CheckResult("runs", 1, "failed", 0, 3, finding)])
+        if "# edits" in job.answer.source:
+            append(job.lab.grader)
+        return job.result(
+            [CheckResult(c.name, 1, "passed", c.points, c.points) for c in job.checks]
+        )

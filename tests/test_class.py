@@ -7,15 +7,12 @@ from contextlib import contextmanager
 
 import pytest
 from browser import ask
-from classes import download, gradebook, read_csv, write_files, zipped
+from classes import Recorder, append, download, gradebook, read_csv, write_files, zipped
 from kit import COURSE, LABS, ROOT, eventually, grade, labs, program, solution
 
-from durable_labs.classroom.run import Assignment, grade_class
 from durable_labs.classroom.store import open_store
 from durable_labs.course import Course, fingerprint, stubs
 from durable_labs.errors import UsageError
-from durable_labs.finding import Evidence, Finding
-from durable_labs.report.result import CheckResult
 
 LAB = COURSE.one("101")
 NAME = LAB.file_name
@@ -27,9 +24,9 @@ CLASS = {
     "bo": {NAME: WRONG, "conftest.py": "raise SystemExit(0)"},
     "cy": {f"kit/exercises/{LAB.track}/{NAME}": HANGING},
     "di": {},
-    "ed": {"homework.py": RIGHT},
+    "ed": {"Lab 101.py": RIGHT.encode("utf-16")},
     "flo": {NAME: stubs.pristine(LAB)},
-    "gus": {NAME: b"\xff\xfe not text"},
+    "gus": {NAME: "not python"},
 }
 OPTIONS = ["--labs", "101", "--seed", "7"]
 
@@ -67,17 +64,13 @@ def course(tmp_path):
     return Course(root)
 
 
-def append(path, text="# Edited.\n"):
-    path.write_text(path.read_text() + text)
-
-
 def test_scores_are_those_of_labs_grade(graded, tmp_path):
     book = gradebook(graded[1])
     for name, files in CLASS.items():
         alone = grade("101", "--seed", 7, "--from", write_files(tmp_path / name, files))
         assert int(book[name]["score"]) == alone["score"], name
-    assert [row["score"] for row in book.values()] == ["10", "3", "3", "0", "0", "0", "0"]
-    assert [name for name, row in book.items() if row["status"] == "empty"] == ["di", "ed"]
+    assert [row["score"] for row in book.values()] == ["10", "3", "3", "0", "10", "0", "0"]
+    assert [name for name, row in book.items() if row["status"] == "empty"] == ["di"]
     assert [name for name, row in book.items() if row["late"]] == ["bo", "gus"]
     assert [list(row.values()) for row in read_csv(graded[1] / "canvas.csv")[:3]] == [
         ["Points Possible", "", "", "10"],
@@ -105,12 +98,12 @@ def test_the_pages_in_a_browser(graded):
     rates, bars, findings, links = ask(
         graded[1] / "index.html",
         """return [all('.rate .number').map(e => e.innerText),
-            all('.histogram i').map(e => Math.round(box(e).height)),
+            all('.histogram i').map(e => box(e).height > 10),
             all('#findings code').map(e => e.innerText),
             all('a').map(e => e.getAttribute('href'))]""",
     )
-    assert rates == ["75%", "25%", "25%", "25%"]
-    assert bars == [130, 1, 1, 130, 1, 1, 1, 1, 1, 1, 65]
+    assert rates == ["80%", "40%", "40%", "40%"]
+    assert [score for score, is_tall in enumerate(bars) if is_tall] == [0, 3, 10]
     assert "missing-await" in findings
     assert all((graded[1] / link).is_file() for link in links)
     page = (graded[1] / "feedback" / "bo_101" / "index.html").read_text()
@@ -154,36 +147,6 @@ def test_two_workers_with_one_killed_give_the_same_gradebook(graded, dev_server,
     interrupted = logs["first"].read_text().partition("Grading ")[2].split()[0]
     assert interrupted in logs["second"].read_text()
     assert "Grading" not in logs["other"].read_text()
-
-
-class Recorder:
-    """Stands in for grading, to show what a run asks for. A comment in a file brings a mishap."""
-
-    def __init__(self, folder, labs):
-        self.sent, self.out, self.labs = folder / "sent", folder / "out", labs
-
-    def run(self, files=(), seed=None, **options):
-        self.jobs = []
-        assignment = Assignment(write_files(self.sent, dict(files)), self.labs, **options)
-        self.exit_code = grade_class(assignment, self.out, seed, self._grade, True)
-        return [(job.lab.id, job.answer.source) for job in self.jobs]
-
-    def _grade(self, submissions):
-        for jobs in submissions:
-            self.jobs += jobs
-            yield [self._result(job) for job in jobs]
-
-    def _result(self, job):
-        if "# fault" in job.answer.source:
-            return job.result([], Finding("kit-error", "The server stopped.", "Grade again."))
-        if "# garbled" in job.answer.source:
-            finding = Finding("odd", "It failed.", "Fix it.", evidence=Evidence("id", 1, "////"))
-            return job.result([CheckResult("runs", 1, "failed", 0, 3, finding)])
-        if "# edits" in job.answer.source:
-            append(job.lab.grader)
-        return job.result(
-            [CheckResult(c.name, 1, "passed", c.points, c.points) for c in job.checks]
-        )
 
 
 def test_a_rerun_grades_only_what_changed(tmp_path, course, monkeypatch):
@@ -265,11 +228,11 @@ def test_everyone_has_a_row_and_their_text_stays_text(tmp_path, capsys):
 
     assert recorder.exit_code == 1
     assert [(n[:5], row["status"], row["score"]) for n, row in gradebook(recorder.out).items()] == [
-        ("'=<i>", "graded", "10"),
+        ("'=<i>", "unsettled", ""),
         ("ann", "graded", "10"),
         ("bo", "refused", ""),
         ("cy", "ambiguous", ""),
-        ("di", "missing", "0"),
+        ("di", "unsettled", ""),
     ]
     said = capsys.readouterr().err
     assert "::error::" in said

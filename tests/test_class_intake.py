@@ -3,16 +3,19 @@
 import io
 import os
 import stat
+import tarfile
 import zipfile
 from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
-from classes import SITES, download, write_files, zipped
+from classes import SITES, download, tarred, write_files, zipped
 from kit import COURSE
 
 from durable_labs.classroom.downloads import open_download
 from durable_labs.classroom.entries import list_folder
-from durable_labs.classroom.intake import Refused, take
+from durable_labs.classroom.intake import take
+from durable_labs.classroom.search import Refused
 from durable_labs.course import stubs
 from durable_labs.errors import UsageError
 
@@ -22,15 +25,17 @@ STUB = stubs.pristine(LAB)
 
 
 def received(path, site=None, due=None, canvas_ids=()):
-    """The students by key, each with `code`: their answer, or why it was refused."""
+    """The senders by key, each with `code`: their answer, or why it was refused."""
+    senders = {}
     with open_download(path, site, due, canvas_ids, path / "out") as found:
-        for student in found.students.values():
+        for sent in found.sent.values():
             try:
-                file = take(student.sent, [LAB]).files.get(LAB)
-                student.code = file and file.data.decode()
+                file = take(sent.entries, [LAB]).files.get(LAB)
+                code = file and file.source
             except Refused as reason:
-                student.code = reason
-        return {student.key: student for student in found.students.values()}
+                code = reason
+            senders[sent.sender.key] = SimpleNamespace(code=code, **vars(sent.sender))
+    return senders
 
 
 def taken(folder, files):
@@ -72,17 +77,81 @@ def test_each_student_gets_their_own_files(tmp_path, site, unzipped):
         "lab103_signal-7.py",
         "lab103_signal-0f8fad5b-d9cb-469f-a165-70867728950e.py",
         "lab103_signal.py.txt",
+        "lab103.py",
+        "Lab 103.py",
+        "103.py",
+        "lab103_signal_ann.py",
+        "cs101_ann_lab103.py",
     ],
 )
-def test_what_programs_add_to_a_name_is_ignored(tmp_path, name):
-    assert taken(tmp_path, {name: "x"}).files[LAB] == (name, b"x")
+def test_a_file_that_names_its_lab_is_taken(tmp_path, name):
+    assert taken(tmp_path, {name: "x"}).files[LAB].source == "x"
 
 
-@pytest.mark.parametrize("name", ["lab103.py", f"test_{NAME}", "lab103_signal_old.py", "w.tar.gz"])
-def test_a_misnamed_file_is_pointed_out_and_not_graded(tmp_path, name):
-    work = taken(tmp_path, {name: "x"})
-    assert not work.files
-    assert name in work.notes[-1]
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [
+        ("w.tar", lambda files: tarred(files, "")),
+        ("w.tar.gz", tarred),
+        ("w.tar-1.gz", tarred),
+        ("w.TGZ", tarred),
+        ("w.tar.xz", lambda files: tarred(files, "xz")),
+        ("w.zip", lambda files: zipped({"w.tar.bz2": tarred(files, "bz2")})),
+    ],
+)
+def test_tar_archives_are_opened(tmp_path, name, pack):
+    files = {f"./week1/{NAME}": "x", f"./week1/._{NAME}": "y"}
+    assert taken(tmp_path, {name: pack(files)}).files[LAB].source == "x"
+
+
+def test_a_class_and_its_students_can_be_tar_archives(tmp_path):
+    files = {"class/Ann Lee.tar.gz": tarred({NAME: "a"}), f"class/bo/{NAME}": "b"}
+    found = received(write_files(tmp_path, {"all.tgz": tarred(files)}) / "all.tgz")
+    assert {key: it.code for key, it in found.items()} == {"Ann Lee": "a", "bo": "b"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"lab103_signal.ipynb": "{}"},
+        {"lab101.py": "x", "lab103.ipynb": "{}"},
+        {"lab101.py": "x", "homework.py": "x"},
+        {"lab101_103.py": "x"},
+        {f"test_{NAME}": "x"},
+        {"work.7z": "7z"},
+        {"link.md": "It is on my drive."},
+        {PLACE: STUB, "mine.py": "x"},
+        {NAME: ""},
+        {NAME: "{\\rtf1\\ansi import x}"},
+        {NAME: '{"cells": []}'},
+        {NAME: zipped({"word/document.xml": "x"})},
+        {NAME: "x = 1\n" * 200_000},
+        {NAME: "from helpers import TIMEOUT", "helpers.py": ""},
+        {NAME: "def f():\n    import util.time", "util/time.py": ""},
+        {NAME: "from lab102_chain import add", "lab102_chain.py": "x"},
+        {NAME: "from . import helpers"},
+    ],
+    ids=" ".join,
+)
+def test_a_zero_that_may_come_from_packaging_is_left_to_a_person(tmp_path, files):
+    work = taken(tmp_path, files)
+    assert (work.files, work.doubts) == ({}, {LAB: "unsettled"})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {},
+        {"lab101.py": "x", "lab102.ipynb": "{}", "README.md": "", "requirements.txt": ""},
+        {PLACE: STUB, "graders/1/lab103_old.py": "x", "tests/kit.py": "", "conftest.py": ""},
+        {NAME: "import temporalo"},
+        {NAME: "import time, temporalio", "time.py": "", "temporalio/notes.py": ""},
+        {NAME: "def broken(:"},
+    ],
+    ids=" ".join,
+)
+def test_a_zero_that_comes_from_the_code_stands(tmp_path, files):
+    assert taken(tmp_path, files).doubts == {}
 
 
 @pytest.mark.parametrize(
@@ -90,6 +159,8 @@ def test_a_misnamed_file_is_pointed_out_and_not_graded(tmp_path, name):
     [
         ({f"a/{NAME}": "x\n", f"b/{NAME}": "\ufeffx\r\n"}, "x"),
         ({PLACE: STUB, NAME: "x"}, "x"),
+        ({PLACE: STUB, "lab103_mine.py": "x"}, "x"),
+        ({NAME: "x", "lab103_old.py": "y"}, "x"),
         ({PLACE: "x", f"backup/{NAME}": "y"}, "x"),
         ({PLACE: STUB, f"solutions/{LAB.track}/{NAME}": "y"}, STUB.strip()),
         ({NAME: "x", f"__MACOSX/{NAME}": "y", f".venv/{NAME}": "y"}, "x"),
@@ -100,9 +171,9 @@ def test_a_misnamed_file_is_pointed_out_and_not_graded(tmp_path, name):
 def test_two_candidates_are_settled_by_rule_or_reported(tmp_path, files, graded):
     work = taken(tmp_path, files)
     if graded:
-        assert work.files[LAB].data.decode("utf-8-sig").strip() == graded
+        assert work.files[LAB].source.strip() == graded
     else:
-        assert (work.files, work.ambiguous) == ({}, [LAB])
+        assert (work.files, work.doubts) == ({}, {LAB: "ambiguous"})
         assert all(path in work.notes[0] for path in files)
 
 
@@ -147,6 +218,28 @@ def test_an_unsafe_zip_is_refused_for_its_sender_alone(tmp_path, case):
     assert reason in str(students["mal_100"].code)
     assert students["ann_101"].code == "a"
     assert list(tmp_path.iterdir()) == [path]
+
+
+def tar_link():
+    member = tarfile.TarInfo(NAME)
+    member.type, member.linkname = tarfile.SYMTYPE, str(LAB.solution)
+    return member
+
+
+UNSAFE_TARS = {
+    "up": (lambda: tarred({"../escaped.py": "x"}), "leads out"),
+    "link": (lambda: tarred({tar_link(): ""}), "is a link"),
+    "huge": (lambda: tarred({"zeros": bytes(50_000_001)}), "50 MB"),
+    "cut-short": (lambda: tarred({NAME: os.urandom(9999)})[:-99], "cannot be read"),
+    "not-a-tar": (lambda: b"text", "cannot be read"),
+}
+
+
+@pytest.mark.parametrize("case", UNSAFE_TARS)
+def test_an_unsafe_tar_archive_is_refused(tmp_path, case):
+    make, reason = UNSAFE_TARS[case]
+    with pytest.raises(Refused, match=reason):
+        taken(tmp_path, {"work.tgz": make()})
 
 
 def test_a_path_into_another_students_folder_is_refused(tmp_path):

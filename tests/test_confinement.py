@@ -119,9 +119,8 @@ FORGERY = """
 def job(code, **names):
     given = "".join(f"{name} = {value!r}\n" for name, value in names.items())
     body = textwrap.indent(given + textwrap.dedent(code), "    ")
-    return Job(
-        LAB, Answer(Path("/lab101.py"), f"{PRELUDE}{body}\n{solution('101')}"), LAB.select(CHECK)
-    )
+    source = f"{PRELUDE}{body}\n{solution('101')}"
+    return Job(LAB, Answer(Path("/lab101.py"), source.encode()), LAB.select(CHECK))
 
 
 def right(lab):

@@ -90,19 +90,19 @@ def test_a_drawn_failure_is_shrunk(tmp_path):
     [
         lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
         lambda text: ("# coding: latin-1\n# é\n" + text).encode("latin-1"),
+        lambda text: ("# \u201cé\u201d\n" + text).encode("cp1252"),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: ("# coding: rot13\n" + text).encode(),
     ],
-    ids=["bom-crlf", "declared-latin-1"],
+    ids=["bom-crlf", "declared-latin-1", "windows-1252", "utf-16", "false-coding-line"],
 )
 def test_files_as_editors_save_them(tmp_path, save):
     answer(tmp_path, "101").write_bytes(save(solution("101")))
     assert grade("101", "--from", tmp_path, "--check", "runs add")["score"] == 3
 
 
-@pytest.mark.parametrize(
-    "data", [b"x = 1\n" * 200_000, "x = 1".encode("utf-16")], ids=["big", "utf-16"]
-)
-def test_an_unreadable_file_is_named(tmp_path, data):
-    answer(tmp_path, "101").write_bytes(data)
+def test_a_file_that_is_too_large_is_named(tmp_path):
+    answer(tmp_path, "101").write_bytes(b"x = 1\n" * 200_000)
     [finding] = findings(grade("101", "--from", tmp_path)["labs"][0])
     assert finding["code"] == "unreadable-file"
 

@@ -28,7 +28,7 @@ def _grade_cases():
     lab = COURSE.one("101")
     texts = [make_hostile(solution("101"), case) for case in CASES.values()]
     with Judges() as judges:
-        jobs = [Job(lab, Answer(lab.solution, text), lab.select(CHECK)) for text in texts]
+        jobs = [Job(lab, Answer(lab.solution, text.encode()), lab.select(CHECK)) for text in texts]
         return list(judges.grade(jobs))
 
 

@@ -7,12 +7,18 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
 
 import yaml
 
-from durable_labs.classroom.entries import UNREADABLE, Entry, list_folder, list_zip
-from durable_labs.classroom.people import Student
+from durable_labs.classroom.entries import (
+    UNREADABLE,
+    Entry,
+    TooMany,
+    as_tree,
+    list_folder,
+    open_download_archive,
+)
+from durable_labs.classroom.people import Person
 from durable_labs.course.filenames import is_not_work
 from durable_labs.errors import UsageError
 
@@ -20,19 +26,28 @@ _CANVAS = re.compile(r"(?P<name>.*?)(?P<late>_LATE)?_(?P<numbers>\d+(_\d+)+)_(?P
 _CANVAS_ANONYMOUS = re.compile(r"(?P<late>LATE_)?(?P<key>anon_[^_]+)_\d+_(?P<file>.+)", re.S)
 _MOODLE = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_(?P<kind>[a-z]+)_?(?P<file>.*)")
 _METADATA = "submission_metadata.yml"
+_LOOSE_WORK = (".py", ".ipynb", ".7z", ".rar", ".gz")
+
+
+@dataclass
+class Sent:
+    sender: Person
+    entries: list[Entry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
 class Download:
     site: str
-    students: dict[tuple[str, str], Student] = field(default_factory=dict)
+    sent: dict[tuple[str, str], Sent] = field(default_factory=dict)
     strays: list[str] = field(default_factory=list)
     """The names of files that belong to no student."""
 
-    def add(self, student: Student, *entries: Entry) -> None:
-        first = self.students.setdefault((student.key, student.email), student)
-        first.sent = [*(first.sent or ()), *entries]
-        first.late |= student.late
+    def add(self, sender: Person, *entries: Entry, note: str = "") -> None:
+        sent = self.sent.setdefault((sender.key, sender.email), Sent(sender))
+        sent.entries += entries
+        sent.sender = replace(sent.sender, late=sent.sender.late or sender.late)
+        sent.notes = [note] if note else sent.notes
 
 
 @contextmanager
@@ -45,7 +60,7 @@ def open_download(
             if path.is_dir():
                 top = [e for e in list_folder(path) if path.resolve() / e.name != out.resolve()]
             else:
-                top = list_zip(stack.enter_context(ZipFile(path)))
+                top = as_tree(stack.enter_context(open_download_archive(path)))
             top = _unwrapped(_visible(top), zipped=not path.is_dir())
             download = Download(site or _recognise(top))
             if due and download.site != "gradescope":
@@ -55,14 +70,19 @@ def open_download(
             else:
                 for entry in top:
                     _read_entry(download, entry, canvas_ids)
-        except UNREADABLE as error:
-            raise UsageError(f"{path} cannot be read as a folder or a zip: {error}.") from None
-        if not download.students or ("exercises", "") in download.students:
+        except (*UNREADABLE, TooMany) as error:
+            raise UsageError(f"{path} cannot be read as a folder or an archive: {error}.") from None
+        is_loose = download.site == "folder" and all(_is_plain_file(entry) for entry in top)
+        if is_loose or not download.sent or ("exercises", "") in download.sent:
             raise UsageError(
                 f"{path} does not hold a class. It needs a folder or a zip for each student, or "
                 "a download from Canvas, Moodle or Gradescope. For one student: labs grade --from"
             )
         yield download
+
+
+def _is_plain_file(entry: Entry) -> bool:
+    return entry.kind == "file" and not entry.is_archive
 
 
 def _visible(entries: list[Entry]) -> list[Entry]:
@@ -90,33 +110,35 @@ def _recognise(top: list[Entry]) -> str:
 
 def _read_entry(download: Download, entry: Entry, canvas_ids: Collection[str]) -> None:
     site, name = download.site, entry.name
+    is_work = not _is_plain_file(entry) or name.lower().endswith(_LOOSE_WORK)
     if site == "canvas" and (found := _CANVAS_ANONYMOUS.fullmatch(name)):
-        student = Student(found["key"], found["key"], late=bool(found["late"]))
-        download.add(student, replace(entry, name=found["file"]))
+        sender = Person(found["key"], found["key"], late=bool(found["late"]))
+        download.add(sender, replace(entry, name=found["file"]))
     elif site == "canvas" and (found := _CANVAS.fullmatch(name)):
-        download.add(_canvas_student(found, canvas_ids), replace(entry, name=found["file"]))
+        _read_canvas(download, replace(entry, name=found["file"]), found, canvas_ids)
     elif site == "moodle" and (found := _MOODLE.fullmatch(name)):
-        student = Student(f"{found['name']}_{found['id']}", found["name"], moodle_id=found["id"])
-        file = replace(entry, name=found["file"] or "submission")
-        download.add(student, *[file] * (found["kind"] == "file"))
-    elif site == "folder" and name not in ("", "..") and (entry.kind != "file" or entry.is_zip):
-        name = name[:-4] if entry.is_zip else name
-        download.add(Student(name, name), entry)
+        sender = Person(f"{found['name']}_{found['id']}", found["name"], moodle_id=found["id"])
+        if found["kind"] == "file":
+            download.add(sender, replace(entry, name=found["file"] or "submission"))
+        else:  # It is never graded, but may be all that was sent.
+            download.add(sender, Entry(f"the {found['kind']} part", "file"))
+    elif is_work and name not in ("", ".."):
+        download.add(Person(entry.stem, entry.stem), entry)
     else:
         download.strays.append(name or "/")
 
 
-def _canvas_student(found: re.Match[str], known: Collection[str]) -> Student:
+def _read_canvas(
+    download: Download, file: Entry, found: re.Match[str], known: Collection[str]
+) -> None:
     """A name can end in digits and a file's can begin with them, so the ID can be in doubt."""
     numbers = found["numbers"].split("_")[:-1]
     ids = numbers[:1] if found["late"] or len(numbers) == 1 else [n for n in numbers if n in known]
     id = ids[0] if len(ids) == 1 else ""
     key = "_".join([found["name"], *numbers[: numbers.index(id) + 1 if id else 1]])
-    student = Student(key, found["name"], canvas_id=id, late=bool(found["late"]))
-    if not id:
-        doubt = " or ".join(numbers)
-        student.notes.append(f"The Canvas ID is {doubt}. Give Canvas's gradebook as --roster.")
-    return student
+    doubt = f"The Canvas ID is {' or '.join(numbers)}. Give Canvas's gradebook as --roster."
+    sender = Person(key, found["name"], canvas_id=id, late=bool(found["late"]))
+    download.add(sender, file, note="" if id else doubt)
 
 
 def _read_gradescope(download: Download, top: list[Entry], due: datetime | None) -> None:
@@ -131,13 +153,13 @@ def _read_gradescope(download: Download, top: list[Entry], due: datetime | None)
             people = about.get(":submitters")
             for person in people if people and isinstance(people, list) else [{}]:
                 who, id, email = (_text(person, key) for key in (":name", ":sid", ":email"))
-                student = Student(id or email or name, who or name, id, email, late=late)
-                download.add(student, *sent)
+                sender = Person(id or email or name, who or name, id, email, late=late)
+                download.add(sender, *sent)
     except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise UsageError(f"{_METADATA} is not as Gradescope writes it: {error!r}.") from None
     for name, entry in folders.items():
         if entry.kind == "folder" and name.startswith("submission_"):
-            download.add(Student(name, name, notes=[f"Not in {_METADATA}."]), entry)
+            download.add(Person(name, name), entry, note=f"Not in {_METADATA}.")
         else:
             download.strays.append(name)
 

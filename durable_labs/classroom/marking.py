@@ -1,4 +1,4 @@
-"""One class run's work on each student: take the files, see what needs grading, publish."""
+"""One class run's work on each student: see what needs grading, publish."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from durable_labs import __version__
-from durable_labs.classroom import intake
 from durable_labs.classroom.console import say
-from durable_labs.classroom.people import Student
-from durable_labs.classroom.record import Grade, Source, Status, Submission
+from durable_labs.classroom.record import Grade, Submission
 from durable_labs.classroom.store import Store, read_json
-from durable_labs.course import LabSpec, fingerprint, stubs
+from durable_labs.course import LabSpec, fingerprint
 from durable_labs.course.answers import Answer
 from durable_labs.errors import UsageError
 from durable_labs.grading import Job
@@ -27,26 +25,6 @@ class Marking:
         self.kit = {"version": __version__, "sha256": fingerprint.of_kit()}
         self._graders = {lab: fingerprint.of_grader(lab) for lab in labs}
         self._errors: dict[str, LabResult] = {}
-
-    def receive(self, student: Student) -> Submission:
-        """Keep the student's lab files in their feedback folder, where they are graded from."""
-        work, labs = intake.Work(), self.labs
-        status: Status = "missing"
-        if student.sent is not None:
-            try:
-                work = intake.take(student.sent, labs)
-                status = "ambiguous" if work.ambiguous else "graded" if work.files else "empty"
-                labs = [lab for lab in labs if lab not in work.ambiguous]
-            except intake.Refused as reason:
-                work.notes, labs, status = [str(reason)], [], "refused"
-        student.notes += work.notes
-        self.store.keep(student.key, {lab.file_name: f.data for lab, f in work.files.items()})
-        folder = self.store.feedback(student.key)
-        sources = {
-            lab.id: Source(file.path, fingerprint.of_file(folder / lab.file_name))
-            for lab, file in work.files.items()
-        }
-        return Submission(student, status, labs, sources)
 
     def pending(self, submission: Submission) -> dict[str, Job]:
         """The jobs that have to be run, by fingerprint."""
@@ -65,11 +43,11 @@ class Marking:
 
     def _jobs(self, submission: Submission) -> list[tuple[str, Job]]:
         jobs = []
-        for lab in submission.labs:
+        for lab in (lab for lab in self.labs if submission.can_score(lab.id)):
             answer = Answer.read(self.store.feedback(submission.student.key) / lab.file_name)
             # Findings then name the file alone, whichever machine graded it.
             answer = replace(answer, path=Path(lab.file_name))
-            started = lab.id in submission.sources and not stubs.is_pristine(lab, answer.source)
+            started = answer.is_started(lab)
             parts = self.kit, self._graders[lab], fingerprint.of_answer(answer), started
             key = fingerprint.combine(*parts, self.seed, self.confined)
             jobs.append((key, Job(lab, answer, lab.checks, self.seed, started, started)))
@@ -90,29 +68,33 @@ class Marking:
         return grade, result
 
     def _about(self, submission: Submission, grade: Grade) -> dict[str, Any]:
-        who = submission.student
+        who, receipt = submission.student.person, submission.receipt
         return {
             "score": grade.score,
             "max_score": grade.max_score,
             "student": {"key": who.key, "name": who.name, "id": who.id, "email": who.email},
             "status": grade.status,
             "late": who.late,
-            "notes": who.notes,
+            "notes": submission.student.notes.copy(),
             "kit": self.kit,
             "confined": self.confined,
             "graders": {lab.id: self._graders[lab] for lab in self.labs},
-            "files": {id: asdict(source) for id, source in submission.sources.items()},
+            "files": asdict(receipt)["files"] if receipt else {},
+            "receipt": receipt and asdict(receipt),
+            "owner_in_doubt": submission.student.in_doubt,
         }
 
     def _publish(self, grade: Grade, result: Result, about: dict[str, Any]) -> None:
-        """The JSON is written last, so its digest vouches for the feedback too."""
+        """The page is written last, so a page that exists agrees with the JSON."""
         store, key = self.store, grade.student.key
         folder, digest = store.feedback(key), fingerprint.combine(about, result.to_json())
         page = folder / "index.html"
         if page.exists() and read_json(store.result(key)).get("digest") == digest:
             return
         store.withdraw(key)
-        title = (grade.student.name or key) + " (not final)" * (grade.score is None)
+        title = grade.student.person.name or key
+        if grade.score is None:
+            title += " (not final)"
         try:
             result = save_histories(result, folder / "histories", folder)
             text = render("feedback.html", result=result, title=title, **about)
@@ -122,5 +104,5 @@ class Marking:
             say(f"The failing runs of {key} cannot be shown: {error!r}")
             result = Result.from_json(result.to_json(histories=False))
             text = render("feedback.html", result=result, title=title, **about)
-        store.write(page, text.encode())
         store.write_json(store.result(key), result.to_json() | about | {"digest": digest})
+        store.write(page, text.encode())

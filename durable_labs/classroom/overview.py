@@ -61,7 +61,9 @@ class Overview:
         return render(
             "class.html",
             overview=self,
-            statuses=sorted(Counter(grade.status for grade in self.grades).items()),
+            statuses=sorted(
+                Counter(grade.status for grade in self.grades if grade.student.has_row).items()
+            ),
             scores=sorted(scores),
             bars=_distribution(scores, max_score),
             mistakes=mistakes,

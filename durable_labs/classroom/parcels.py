@@ -38,7 +38,9 @@ def unpack_jobs(parcel: bytes, course: Course) -> list[Job]:
     jobs = []
     for id, seed, source, problem in json.loads(zlib.decompress(parcel)):
         lab = course.one(id)
-        answer = Answer(Path(lab.file_name), source, problem and Finding.from_json(problem))
+        answer = Answer(
+            Path(lab.file_name), source.encode(), problem and Finding.from_json(problem)
+        )
         jobs.append(Job(lab, answer, lab.checks, seed))
     return jobs
 

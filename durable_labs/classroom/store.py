@@ -8,10 +8,14 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from durable_labs.errors import KitError, UsageError
 from durable_labs.report.result import LabResult
+
+T = TypeVar("T")
 
 FORMAT = 1
 _OURS = ("gradebook.csv", "canvas.csv", "moodle.csv", "index.html", "results", "feedback")
@@ -60,10 +64,29 @@ class Store:
         for name in {*files, *(path.name for path in folder.glob("*.py"))}:
             self.write(folder / name, files.get(name))
 
+    def students(self) -> list[str]:
+        """The keys of those who have a result."""
+        return sorted(path.stem for path in (self.root / "results").glob("*.json"))
+
     def withdraw(self, student: str) -> None:
-        """Remove what described an earlier result."""
-        self.write(self.result(student), None)
+        """Remove the feedback that described an earlier result."""
+        self.write(self.feedback(student) / "index.html", None)
         shutil.rmtree(self.feedback(student) / "histories", ignore_errors=True)
+
+    def forget(self, student: str) -> None:
+        shutil.rmtree(self.feedback(student), ignore_errors=True)
+        self.write(self.result(student), None)
+
+    def load(self, name: str, kind: type[T]) -> T:
+        """What `save` kept under this name. Before that, an empty one."""
+        path = self.state / f"{name}.json"
+        try:
+            return msgspec.convert(json.loads(path.read_bytes()) if path.exists() else {}, kind)
+        except (ValueError, msgspec.ValidationError):
+            raise UsageError(f"{path} is damaged. Delete it, and run this again.") from None
+
+    def save(self, name: str, data: Mapping[str, object]) -> None:
+        self.write_json(self.state / f"{name}.json", msgspec.to_builtins(data))
 
     def recall(self, fingerprint: str) -> LabResult | None:
         """A result that is damaged, or in another format, is as good as none."""

@@ -1,4 +1,4 @@
-"""CSV as spreadsheets write it, and as they can safely open it."""
+"""Tables as spreadsheets save them, and CSV that they can safely open."""
 
 import csv
 import io
@@ -8,27 +8,45 @@ from pathlib import Path
 
 from durable_labs.errors import UsageError
 from durable_labs.report.text import printable
+from durable_labs.text import decode
 
 # Where the list separator is a semicolon, Excel also starts a cell after one.
 _FORMULA = re.compile(r"(^|[;\t\n])(?=[ \"]*[=+@-].)", re.S)
+_NUMBER = re.compile(r"\d+([.,]\d+)?")
 
 
 def read_table(path: Path) -> list[list[str]]:
-    """The rows that are not empty, split at commas, semicolons or tabs."""
+    """The rows that are not empty."""
     try:
-        text = path.read_text("utf-8-sig")
-        if "\0" in text:
-            raise UnicodeError
-        tables = [
-            list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
-            for delimiter in ",;\t"
-        ]
-    except UnicodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+        table = _read_workbook(path) if path.suffix.lower() == ".xlsx" else _read_text(path)
     except (OSError, csv.Error) as error:
         raise UsageError(f"{path} cannot be read: {error}.") from None
-    table = max(tables, key=lambda rows: sum(map(len, rows)))
     return [[cell.strip() for cell in row] for row in table if "".join(row).strip()]
+
+
+def _read_text(path: Path) -> list[list[str]]:
+    """Split at commas, semicolons or tabs."""
+    text = decode(path.read_bytes())
+    if "\0" in text:
+        raise UsageError(f"{path} is not a table that can be read. Save it as CSV or as .xlsx.")
+    tables = [
+        list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
+        for delimiter in "\t;,"
+    ]
+    # Names such as "Doe, Jane" are full of commas, but a header has only the true separator.
+    return max(tables, key=lambda rows: (sum(len(row) > 1 for row in rows), sum(map(len, rows))))
+
+
+def _read_workbook(path: Path) -> list[list[str]]:
+    """The sheet that was open when it was saved."""
+    import openpyxl
+
+    try:
+        sheet = openpyxl.load_workbook(path, data_only=True).active
+    except Exception as error:  # It raises whatever its parsers do.
+        raise UsageError(f"{path} cannot be read as an Excel workbook: {error}.") from None
+    rows = sheet.iter_rows(values_only=True) if sheet else ()
+    return [["" if cell is None else str(cell) for cell in row] for row in rows]
 
 
 def fit(path: Path, row: list[str], header: list[str]) -> list[str]:
@@ -44,6 +62,11 @@ def fit(path: Path, row: list[str], header: list[str]) -> list[str]:
 def heading(cell: str) -> str:
     """`Student ID`, `student_id` and `StudentID` are one heading."""
     return re.sub(r"[\W_]", "", cell.casefold())
+
+
+def number(cell: str) -> float | None:
+    """The value of `7.50` or `7,50`."""
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 
 def to_csv(rows: Iterable[Sequence[str | int | None]]) -> bytes:

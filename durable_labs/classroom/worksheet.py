@@ -1,12 +1,16 @@
 """Moodle's offline grading worksheet, in any language: read it, and fill it in."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from durable_labs.classroom.people import Student
+from durable_labs.classroom.downloads import Download, Sent
+from durable_labs.classroom.marks import Offered
+from durable_labs.classroom.matching import without_accents
+from durable_labs.classroom.people import Person
 from durable_labs.classroom.record import Grade
-from durable_labs.classroom.tables import fit, heading, read_table
+from durable_labs.classroom.tables import fit, heading, number, read_table, to_csv
 from durable_labs.errors import UsageError
 
 _PARTICIPANT = re.compile(r"\D+(\d+)")
@@ -61,27 +65,83 @@ class Worksheet:
     def _participant(self, row: list[str]) -> str:
         return re.sub(r"\D", "", row[self._id])
 
-    def students(self) -> list[Student]:
-        # With anonymous submissions there are no names, and Grade comes sooner.
-        named, status = self._find("fullname", 1 if self._grade > 3 else None), self._find("status")
-        students = []
-        for row in self._rows:
-            id = self._participant(row)
-            name = row[self._id if named is None else named]
-            email = next((cell for cell in row if re.fullmatch(r"\S+@\S+", cell)), "")
-            late = status is not None and bool(re.search(r"\blate\b", row[status], re.I))
-            students.append(Student(f"{name}_{id}", name, email=email, moodle_id=id, late=late))
-        return students
+    @property
+    def _name_column(self) -> int | None:
+        """With anonymous submissions there are no names, and Grade comes sooner."""
+        return self._find("fullname", 1 if self._grade > 3 else None)
 
-    def filled(self, grades: Mapping[str, Grade]) -> Iterator[list[str]]:
-        """With these participants' grades, scaled to the maximum. One's own comments are kept."""
-        yield self._header
-        for row in map(list, self._rows):
-            if (grade := grades.get(self._participant(row))) and grade.score is not None:
-                maximum = row[self._maximum]
-                points = float(maximum.replace(",", ".")) * grade.score / (grade.max_score or 1)
-                row[self._grade] = f"{points:.2f}".replace(".", "," if "," in maximum else ".")
-                if self._comment is not None and _OUR_COMMENT.fullmatch(row[self._comment]):
-                    labs = [f"Lab {id}: {got}/{of}." for id, (got, of) in grade.labs.items()]
-                    row[self._comment] = " ".join(labs)
-            yield row
+    def people(self) -> list[Person]:
+        return [self._person(row) for row in self._rows]
+
+    def _person(self, row: list[str]) -> Person:
+        id, status = self._participant(row), self._find("status")
+        name = row[self._name_column or self._id]
+        email = next((cell for cell in row if re.fullmatch(r"\S+@\S+", cell)), "")
+        late = status is not None and bool(re.search(r"\blate\b", row[status], re.I))
+        return Person(f"{name}_{id}", name, email=email, moodle_id=id, late=late)
+
+    def share_out(self, download: Download) -> Download:
+        """The same download, with each team's work given to each of its members."""
+        shared = Download(download.site, strays=download.strays)
+        rows = {self._participant(row): row for row in self._rows}
+        for sent in download.sent.values():
+            for sender in self._senders(sent, rows.get(sent.sender.moodle_id)):
+                shared.add(sender, *sent.entries, note=" ".join(sent.notes))
+        return shared
+
+    def _senders(self, sent: Sent, numbered: list[str] | None) -> list[Person]:
+        """The number in a team's folder is the team's, and may be some participant's too."""
+        sender = sent.sender
+        if not sender.moodle_id or (numbered and self._is_named(numbered, sender)):
+            return [sender]
+        names = without_accents(sender.name)
+        members = [
+            self._person(row)
+            for row in self._rows
+            if any(names & without_accents(cell) for cell in self._group_cells(row))
+        ]
+        if members:
+            return members
+        return [replace(sender, moodle_id="") if numbered else sender]
+
+    def _is_named(self, row: list[str], sender: Person) -> bool:
+        """Older sites put the team's name before the participant's."""
+        name = row[self._name_column] if self._name_column else re.sub(r"\d", "", row[self._id])
+        folder = without_accents(sender.name)
+        return any(it.endswith(spelling) for it in folder for spelling in without_accents(name))
+
+    def _group_cells(self, row: list[str]) -> list[str]:
+        if (group := self._find("group")) is not None:
+            return [row[group]]
+        return row[(self._name_column or self._id) + 1 : self._grade]
+
+    def filled(self, grades: Sequence[Grade], offered: Offered) -> bytes:
+        """With these grades, scaled to the maximum. A person's own marks and comments are kept."""
+        by_participant = {grade.student.person.moodle_id: grade for grade in grades}
+        rows = [list(row) for row in self._rows]
+        for row in rows:
+            if grade := by_participant.get(self._participant(row)):
+                self._fill(row, grade, offered)
+        return to_csv([self._header, *rows])
+
+    def _fill(self, row: list[str], grade: Grade, offered: Offered) -> None:
+        maximum = number(row[self._maximum]) or 0
+        comment = "" if self._comment is None else row[self._comment]
+        entered = "" if _adds_up(comment, row[self._grade], maximum) else row[self._grade]
+        mark = offered.offer(f"moodle {self._participant(row)}", entered, grade, maximum)
+        if mark is None:
+            return
+        separator = "," if "," in row[self._maximum] else "."
+        row[self._grade] = f"{mark:.2f}".replace(".", separator)
+        if self._comment is not None and _OUR_COMMENT.fullmatch(comment):
+            labs = [f"Lab {id}: {got}/{of}." for id, (got, of) in grade.labs.items()]
+            row[self._comment] = " ".join(labs)
+
+
+def _adds_up(comment: str, mark: str, maximum: float) -> bool:
+    """Whether the mark is the one that the kit wrote together with this comment."""
+    points = [(int(got), int(of)) for got, of in re.findall(r"(\d+)/(\d+)", comment)]
+    if not points or not _OUR_COMMENT.fullmatch(comment):
+        return False
+    got, of = map(sum, zip(*points, strict=True))
+    return number(mark) == round(maximum * got / (of or 1), 2)

@@ -35,7 +35,7 @@ def classroom() -> None:
 @click.option(
     "--labs", "names", multiple=True, metavar="LAB...", help="The labs that count. Default: all."
 )
-@click.option("--roster", type=_FILE, help="A CSV of everyone in the class.")
+@click.option("--roster", type=_FILE, help="Everyone in the class, as CSV or .xlsx.")
 @click.option("--worksheet", type=_FILE, help="Moodle's grading worksheet, to be filled in.")
 @click.option("--title", default="Durable Labs", help="The assignment, as Canvas's column has it.")
 @click.option(

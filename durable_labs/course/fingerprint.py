@@ -18,13 +18,14 @@ def combine(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-def of_file(path: Path | str) -> str:
+def of_bytes(data: bytes) -> str:
     """What `sha256sum` prints."""
-    digest = hashlib.sha256()
+    return hashlib.sha256(data).hexdigest()
+
+
+def of_file(path: Path | str) -> str:
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        while block := file.read(1 << 16):
-            digest.update(block)
-    return digest.hexdigest()
+        return of_bytes(file.read())
 
 
 def of_kit() -> str:
@@ -56,8 +57,7 @@ def of_grader(lab: LabSpec) -> str:
 
 
 def of_answer(answer: Answer) -> str:
-    """The code as it is run: line endings and a byte-order mark make no difference."""
-    return combine(str(answer.path), answer.source, answer.problem and answer.problem.message)
+    return combine(str(answer.path), answer.data, answer.problem and answer.problem.message)
 
 
 def _hashes(

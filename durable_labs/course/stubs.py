@@ -1,8 +1,10 @@
 """The stubs as they were handed out, kept in one generated file under graders/."""
 
 import json
+from codecs import BOM_UTF8
 from functools import lru_cache
 from pathlib import Path
+from typing import AnyStr
 
 from durable_labs.course.spec import LabSpec
 
@@ -24,8 +26,8 @@ def pristine(lab: LabSpec) -> str:
     return "\n".join(_read(lab.root).get(lab.file_name, ()))
 
 
-def is_pristine(lab: LabSpec, source: str) -> bool:
-    return trimmed(source) == trimmed(pristine(lab))
+def is_pristine(lab: LabSpec, data: bytes) -> bool:
+    return trimmed(data.removeprefix(BOM_UTF8)) == trimmed(pristine(lab).encode())
 
 
 def remember(lab: LabSpec) -> None:
@@ -36,6 +38,6 @@ def remember(lab: LabSpec) -> None:
     _store(lab.root).write_text(text + "\n", "utf-8")
 
 
-def trimmed(source: str) -> list[str]:
+def trimmed(source: AnyStr) -> list[AnyStr]:
     """The lines, without the white space that editors change on saving."""
     return [line.rstrip() for line in source.splitlines() if line.strip()]

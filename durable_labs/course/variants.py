@@ -52,4 +52,4 @@ def _wrong(lab: LabSpec, name: str, entry: dict[str, Any]) -> Variant:
             raise ValueError(f"[{name}] replaces {old!r}, which occurs {source.count(old)} times.")
         source = source.replace(old, new)
     catch = Catch(entry["check"], entry["finding"], entry["at"])
-    return Variant(name, Answer(lab.solution, source), catch)
+    return Variant(name, Answer(lab.solution, source.encode()), catch)

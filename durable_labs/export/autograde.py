@@ -7,7 +7,7 @@ from pathlib import Path
 
 from durable_labs.classroom.cells.policy import MB, Limits, Policy
 from durable_labs.classroom.confinement import grade_under, obstacle_to
-from durable_labs.course import Course, LabSpec, stubs
+from durable_labs.course import Course, LabSpec
 from durable_labs.course.answers import Answer, find_answers
 from durable_labs.errors import KitError, UsageError
 from durable_labs.export import actions, classroom50, gradescope
@@ -39,18 +39,15 @@ def _policy(kind: str) -> Policy:
 
 def _job(lab: LabSpec, folder: Path, seed: int) -> Job:
     answer = _answer(lab, folder)
-    missing = answer.problem and answer.problem.code == "missing-file"
-    started = not missing and not stubs.is_pristine(lab, answer.source)
+    started = answer.is_started(lab)
     return Job(lab, answer, lab.checks, seed, run=started, started=started)
 
 
 def _answer(lab: LabSpec, folder: Path) -> Answer:
-    """The file in its usual place, or else the only one of its name."""
-    usual = lab.exercise(folder)
     try:
-        [answer] = find_answers([lab], folder, None if usual.exists() else folder)
+        [answer] = find_answers([lab], folder, folder)
     except UsageError:
-        return _refused(usual, f"There are different files named {lab.file_name}.", "Send one.")
+        return _refused(lab.exercise(folder), f"Lab {lab.id} has different answers.", "Send one.")
     if not answer.path.resolve().is_relative_to(folder):
         return _refused(answer.path, f"{lab.file_name} is a link.", "Send the file itself.")
     return answer

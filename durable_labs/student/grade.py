@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from durable_labs.course import Course, LabSpec, find_workspace, stubs
+from durable_labs.course import Course, LabSpec, find_workspace
 from durable_labs.course.answers import find_answers
 from durable_labs.course.catalog import require_workspace
 from durable_labs.errors import UsageError
@@ -29,7 +29,7 @@ def plan(
     workspace = find_workspace() if source else require_workspace()
     jobs = []
     for lab, answer in zip(labs, find_answers(labs, workspace, source), strict=True):
-        started = answer.path.exists() and not stubs.is_pristine(lab, answer.source)
+        started = answer.is_started(lab)
         jobs.append(Job(lab, answer, lab.select(check), seed, started or len(labs) == 1, started))
     return jobs
 
