@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import NoReturn, Self
 
-from durable_labs import cores
+from durable_labs import cores, machine
 from durable_labs.course import CheckSpec, LabSpec
 from durable_labs.course.answers import Answer
 from durable_labs.finding import Finding, causes
@@ -79,6 +79,7 @@ class Judges:
 
     def warm_up(self) -> Nurseries:
         if self._nurseries is None:
+            machine.require_limits()
             self._nurseries = self.start_nurseries()  # They import while we do.
             with importing():
                 from durable_labs.judge import examples, session
@@ -184,7 +185,6 @@ def _receive(judge: _Judge, selector: selectors.BaseSelector) -> None:
 
 
 def _judge(sit: Callable[[Callable[[CheckResult], None]], None], link: socket.socket) -> NoReturn:
-    from durable_labs.judge.bench import remove_scratch_folders
     from durable_labs.judge.sheet import kit_fault
 
     def send(message: object) -> None:
@@ -194,7 +194,6 @@ def _judge(sit: Callable[[Callable[[CheckResult], None]], None], link: socket.so
         try:
             link.recv(1)
         finally:
-            remove_scratch_folders()
             os._exit(1)
 
     try:

@@ -1,8 +1,6 @@
 """Record a lab's histories by running its grader's recordings on the solution."""
 
 import re
-import runpy
-import sys
 from pathlib import Path
 
 from durable_labs.course import LabSpec
@@ -13,14 +11,14 @@ from durable_labs.history.steps import History
 from durable_labs.host.nursery import Nurseries
 from durable_labs.judge.bench import Bench
 from durable_labs.judge.checks import Recording
+from durable_labs.judge.collect import import_grader
 from durable_labs.judge.lab import Lab
 from durable_labs.judge.scenario import play
 from durable_labs.report.text import finding_lines
 
 
 async def record(spec: LabSpec, nurseries: Nurseries) -> list[Path]:
-    sys.path.insert(0, str(spec.grader.parent))
-    recordings = [v for v in runpy.run_path(str(spec.grader)).values() if isinstance(v, Recording)]
+    recordings = [v for v in import_grader(spec).values() if isinstance(v, Recording)]
     lab = Lab(Bench(spec, Answer.read(spec.solution), nurseries))
     try:
         histories = {recording.name: await _play(lab, recording) for recording in recordings}

@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from durable_labs import machine
 from durable_labs.classroom.cells.policy import Policy
 from durable_labs.errors import KitError, UsageError
 from durable_labs.grading import Job
@@ -20,6 +21,7 @@ from durable_labs.report.result import LabResult
 
 def require_confinement() -> None:
     """Raise a UsageError where bubblewrap cannot confine."""
+    machine.require_limits()
     if obstacle := obstacle_to(Policy("sandbox")):
         raise UsageError(
             f"Submissions cannot be confined on this machine: {obstacle}\n"
@@ -65,6 +67,7 @@ def grade_under(policy: Policy, submissions: Iterable[Sequence[Job]]) -> Iterato
 def _grade(policy: Policy, jobs: Iterator[Job]) -> Generator[LabResult]:
     if (first := next(jobs, None)) is None:
         return
+    machine.require_limits()
     jobs = itertools.chain([first], jobs)
     pipe = subprocess.PIPE
     proctor = subprocess.Popen(_proctor(policy), stdin=pipe, stdout=pipe, start_new_session=True)

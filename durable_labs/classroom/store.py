@@ -2,7 +2,6 @@
 
 import fcntl
 import json
-import os
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from durable_labs.errors import KitError, UsageError
+from durable_labs.files import write_whole
 from durable_labs.report.result import LabResult
 
 T = TypeVar("T")
@@ -31,12 +31,7 @@ class Store:
         if data is None:
             path.unlink(missing_ok=True)
         elif not (path.exists() and path.read_bytes() == data):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with (draft := self.state / "draft").open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            write_whole(path, data, sync=True)
 
     def write_json(self, path: Path, data: Mapping[str, Any]) -> None:
         self.write(path, json.dumps(data, indent=2).encode() + b"\n")

@@ -9,6 +9,7 @@ import click
 from durable_labs import __version__
 from durable_labs.cli import author, classroom, export, grade, history, live, replay, student
 from durable_labs.errors import KitError, UsageError
+from durable_labs.machine import restart_in_plain_python
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -33,6 +34,7 @@ for command in (
 
 
 def main() -> NoReturn:
+    restart_in_plain_python()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may have no tick or bar.
         sys.stdout.reconfigure(errors="replace")
     try:

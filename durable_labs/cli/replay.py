@@ -68,9 +68,9 @@ def replay(
     """Replay saved histories against code. PATH is a JSON file, a folder or a zip."""
     from contextlib import closing
     from itertools import chain
-    from tempfile import TemporaryDirectory
 
     from durable_labs.cli.console import console_beside
+    from durable_labs.processes.keeper import ScratchFolder
     from durable_labs.replay import batch, reports
     from durable_labs.replay.model import Setup
     from durable_labs.replay.sources import find_sources
@@ -92,11 +92,11 @@ def replay(
         code = (*code, _lab_file(lab, source))
 
     console = console_beside(*outputs)
-    with TemporaryDirectory(prefix="labs-replay-") as scratch:
+    with closing(ScratchFolder()) as scratch:
         fetched = []
         if address:
             fetched = batch.download(
-                address, namespace, query, limit, save or Path(scratch), console
+                address, namespace, query, limit, save or scratch.path, console
             )
         if save:
             fetched = [file._replace(name=file.path) for file in fetched]

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from durable_labs.course.checks import CheckLists
 from durable_labs.course.spec import LabSpec
 from durable_labs.errors import UsageError
 
@@ -46,7 +47,10 @@ class Course:
     @cached_property
     def labs(self) -> list[LabSpec]:
         graders = sorted(self.root.glob(_GRADERS))
-        return [LabSpec(self.root, g.parent.name, g.stem.removeprefix("test_")) for g in graders]
+        lists = CheckLists(self.root)
+        return [
+            LabSpec(self.root, g.parent.name, g.stem.removeprefix("test_"), lists) for g in graders
+        ]
 
     def select(self, words: Sequence[str]) -> list[LabSpec]:
         """The labs named by number, name, file, track or range. No words select them all."""

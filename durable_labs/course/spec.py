@@ -1,22 +1,13 @@
 """One lab's files, and what can be read from them."""
 
-import ast
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from durable_labs.course.checks import CheckLists, CheckSpec
 from durable_labs.errors import UsageError
-
-
-@dataclass(frozen=True)
-class CheckSpec:
-    name: str
-    task: int
-    points: int
-    needs: tuple[str, ...]
-    """The checks that must pass before this one runs."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +16,8 @@ class LabSpec:
     track: str
     stem: str
     """The name that the lab's files share, such as `lab103_signal`."""
+    check_lists: CheckLists | None = field(default=None, compare=False, repr=False)
+    """Shared by a course's labs."""
 
     @property
     def id(self) -> str:
@@ -94,25 +87,8 @@ class LabSpec:
 
     @cached_property
     def checks(self) -> list[CheckSpec]:
-        """The grader's checks. Parsing just their heads spares untouched labs pytest's cost."""
-        heads = re.findall(r"(?ms)\n@check\(.*?^async def \w+", self.grader.read_text("utf-8"))
-        checks: list[CheckSpec] = []
-        live: list[str] = []
-        for function in ast.parse("".join(f"{head}(): ..." for head in heads)).body:
-            if not isinstance(function, ast.AsyncFunctionDef):
-                continue
-            for call in function.decorator_list:
-                if isinstance(call, ast.Call) and ast.unparse(call.func) == "check":
-                    given = {keyword.arg: keyword.value for keyword in call.keywords}
-                    name = sentence(function.name)
-                    needs = [sentence(need.id) for need in getattr(given.get("needs"), "elts", ())]
-                    if "replays" in given:
-                        needs += live
-                    else:
-                        live.append(name)
-                    task, points = (ast.literal_eval(given[key]) for key in ("task", "points"))
-                    checks.append(CheckSpec(name, task, points, tuple(needs)))
-        return checks
+        """Raises KitError if the grader cannot be imported."""
+        return (self.check_lists or CheckLists(self.root)).of(self.grader)
 
     def select(self, words: str | None) -> list[CheckSpec]:
         """The checks whose names hold these words, and the checks that they need."""

@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from importlib.metadata import requires
@@ -11,7 +12,9 @@ from pathlib import Path
 
 import durable_labs
 from durable_labs.course import LabSpec, stubs
+from durable_labs.course.answers import Answer
 from durable_labs.errors import UsageError
+from durable_labs.report.text import show_path
 
 _ENGINE = Path(durable_labs.__file__).parent
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -64,11 +67,25 @@ def _course(labs: Sequence[LabSpec]) -> Iterator[tuple[str, bytes]]:
     for lab in labs:
         if not stubs.pristine(lab):
             raise UsageError(f"Lab {lab.id} has no saved stub. Run `labs record {lab.id} --stub`.")
+        _require_saved_stub(lab)
         yield str(lab.exercise(Path())), stubs.pristine(lab).encode()
         for path in (lab.lesson, *_grader_files(lab), *_files(lab.histories)):
             yield str(path.relative_to(lab.root)), path.read_bytes()
     store = {lab.file_name: stubs.pristine(lab).split("\n") for lab in labs}
     yield "graders/stubs.json", json.dumps(store, indent=1).encode()
+
+
+def _require_saved_stub(lab: LabSpec) -> None:
+    """An edited exercise is a newer stub if it still has a part to do, and otherwise an answer."""
+    exercise = Answer.read(lab.exercise(lab.root))
+    if not exercise.is_started(lab):
+        return
+    if "TODO" in exercise.source or "NotImplementedError" in exercise.source:
+        raise UsageError(
+            f"{show_path(exercise.path)} is not the saved stub. To hand it out, run "
+            f"`labs record {lab.id} --stub`. If it holds your own answer, `labs reset {lab.id}`."
+        )
+    print(f"Exporting the saved stub, not {show_path(exercise.path)}.", file=sys.stderr)
 
 
 def _grader_files(lab: LabSpec) -> list[Path]:

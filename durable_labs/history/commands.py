@@ -1,14 +1,16 @@
 """What a workflow asked the server for: as a history recorded it, and as code issues it."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from temporalio.api.common.v1 import Payload
+from temporalio.api.common.v1 import Payload, Payloads
 from temporalio.bridge.proto.workflow_commands import WorkflowCommand
 
 from durable_labs.finding import Place
-from durable_labs.history.steps import History
+from durable_labs.history.steps import History, event_kind
 from durable_labs.history.values import seconds, show_duration
 
 _RECEIVED = ("signal", "update", "cancel request")
@@ -17,6 +19,13 @@ _ENDINGS = {
     "failed": "fail",
     "cancelled": "end as cancelled",
     "continued as new": "continue as new",
+}
+_VALUES = {
+    "activity_task_scheduled": "input",
+    "start_child_workflow_execution_initiated": "input",
+    "signal_external_workflow_execution_initiated": "input",
+    "workflow_execution_completed": "result",
+    "workflow_execution_continued_as_new": "input",
 }
 
 
@@ -51,6 +60,27 @@ def recorded_commands(history: History) -> list[Command]:
     if run.status in _ENDINGS:
         commands.append(Command(_ENDINGS[run.status], "", "", run.outputs, run.end_event_id))
     return sorted(commands, key=lambda command: command.event_id or 0)
+
+
+def without_values(history: History) -> History:
+    """A copy without the values that the workflow's own code worked out, which replay must too."""
+    events = deepcopy(history.events)
+    for event in events:
+        kind = event_kind(event)
+        if field := _VALUES.get(kind):
+            getattr(event, f"{kind}_event_attributes").ClearField(field)
+    return History(history.workflow_id, events)
+
+
+def to_wire(command: Command) -> dict[str, Any]:
+    values = Payloads(payloads=command.values).SerializeToString()
+    return vars(command) | {"values": b64encode(values).decode()}
+
+
+def from_wire(data: dict[str, Any]) -> Command:
+    values = Payloads.FromString(b64decode(data["values"])).payloads
+    place = data["place"] and Place(*data["place"])
+    return Command(data["kind"], data["name"], data["id"], values, data["event_id"], place)
 
 
 def issued_commands(issued: Iterable[Issued]) -> list[Command]:

@@ -1,7 +1,7 @@
 """Set recorded commands beside issued ones, and explain where they part."""
 
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from os.path import commonprefix
@@ -79,6 +79,17 @@ def find_drift(recorded: list[Command], issued: list[Command]) -> Outcome:
             continue
         happened = f"At event {old.event_id}, {what} differs.\n{_both(before, after)}"
         return Outcome("drift", old.event_id, explain("drift", happened, new.place))
+    return Outcome("ok")
+
+
+def find_unissued(recorded: list[Command], issued: list[Command]) -> Outcome:
+    """A recorded command that a replay is said to have passed without."""
+    asked = Counter((command.kind, command.id) for command in issued)
+    for old in recorded:
+        asked[old.kind, old.id] -= 1
+        if old.kind in (*_ALWAYS_RECORDED, "child") and asked[old.kind, old.id] < 0:
+            happened = f"The code did not ask for event {old.event_id}: {old}."
+            return Outcome("nondeterministic", old.event_id, explain("nondeterminism", happened))
     return Outcome("ok")
 
 

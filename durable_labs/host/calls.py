@@ -2,8 +2,8 @@
 
 import base64
 import inspect
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from types import ModuleType
 from typing import Any, get_type_hints
 
@@ -16,6 +16,22 @@ from durable_labs.host import source
 
 progress: Callable[[], None] = lambda: None  # noqa: E731
 """A driver with much to do calls this after each part, which renews its budget of CPU time."""
+
+
+ask_judge: Callable[..., Awaitable[dict[str, Any]]] = None  # type: ignore[assignment]
+
+
+@asynccontextmanager
+async def test_server() -> AsyncIterator[str]:
+    """The address of a new time-skipping server, for a driver that runs a learner's own tests.
+
+    The judge owns it, and keeps what it recorded in `lab.test_runs`.
+    """
+    address = (await ask_judge("start_server"))["result"]
+    try:
+        yield address
+    finally:
+        await ask_judge("stop_server", address=address)
 
 
 class Refused(Exception):

@@ -6,13 +6,14 @@ which of them the server had seen, and when a cancellation arrived.
 
 import asyncio
 import logging
+from weakref import WeakValueDictionary
 
 from temporalio import activity
 from temporalio.client import AsyncActivityCancelledError, Client
 from temporalio.service import RPCError
 from temporalio.worker._activity import _ActivityWorker, _RunningActivity
 
-_running: dict[bytes, _RunningActivity] = {}
+_running = WeakValueDictionary[bytes, _RunningActivity]()
 
 
 def install() -> None:
@@ -29,9 +30,15 @@ def install() -> None:
 
 async def delivered(task_token: bytes) -> None:
     """Wait for this attempt's last heartbeat, and for any cancellation that it brings back."""
-    running = _running.pop(task_token, None)
+    running = _running.get(task_token)
     if running and running.last_heartbeat_task:
         await asyncio.shield(running.last_heartbeat_task)
+
+
+def in_flight() -> bool:
+    """Whether any attempt's heartbeat has yet to be answered."""
+    sending = (running.last_heartbeat_task for running in _running.values())
+    return any(task and not task.done() for task in sending)
 
 
 async def _send(

@@ -1,6 +1,7 @@
 """The judge's handle on a warm parent, the process that hosts are forked from."""
 
 import os
+import re
 import socket
 import struct
 import subprocess
@@ -11,6 +12,12 @@ from typing import NamedTuple, Self
 from durable_labs import cores
 
 _PARENT = "durable_labs.host.parent"
+_KEPT = re.compile(
+    "PATH|HOME|TMPDIR|(DY)?LD_.*|(LABS|PYDEVD|DEBUGPY)_.*"
+    "|PYTHON(PATH|HOME|USERBASE|PYCACHEPREFIX|DONTWRITEBYTECODE)"
+)
+"""What a host needs of the user's environment. The rest, such as a proxy, could change a grade."""
+_FIXED = {"TZ": "UTC", "PYTHONUTF8": "1", "PYTHONIOENCODING": "utf-8:replace", "no_proxy": "*"}
 _REQUEST = struct.Struct("i")
 """The core that the asker keeps to."""
 
@@ -39,11 +46,12 @@ class Nursery:
         self,
         hash_seed: int,
         module: str = _PARENT,
-        environment: Mapping[str, str] = os.environ,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         self._command = [sys.executable, "-P", "-u", "-m", module]
-        fixed = {"PYTHONHASHSEED": str(hash_seed), "PYTHONIOENCODING": "utf-8:replace"}
-        self._environment = {**environment, **fixed}
+        if environment is None:
+            environment = {name: it for name, it in os.environ.items() if _KEPT.fullmatch(name)}
+        self._environment = {**environment, **_FIXED, "PYTHONHASHSEED": str(hash_seed)}
         self._socket = self._start()
 
     def _start(self) -> socket.socket:
@@ -93,7 +101,7 @@ class Nurseries(NamedTuple):
     replays: Nursery
 
     @classmethod
-    def start(cls, module: str = _PARENT, environment: Mapping[str, str] = os.environ) -> Self:
+    def start(cls, module: str = _PARENT, environment: Mapping[str, str] | None = None) -> Self:
         return cls(Nursery(1, module, environment), Nursery(2, module, environment))
 
     def close(self) -> None:

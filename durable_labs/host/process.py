@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from dataclasses import replace
 from types import ModuleType
 from typing import Any, NoReturn
@@ -17,12 +18,14 @@ from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.converter import DataConverter
 from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import RPCError, RPCStatusCode
 
 from durable_labs.finding import Place, causes, explain, explain_error
-from durable_labs.history.commands import issued_commands
+from durable_labs.history.commands import issued_commands, recorded_commands, to_wire
 from durable_labs.history.steps import History
 from durable_labs.history.values import decode
 from durable_labs.host import breakpoints, calls, hazards, sandbox, source, tracing
+from durable_labs.host.activity_work import ActivityWork
 from durable_labs.host.calls import Refused
 from durable_labs.host.channel import Channel
 from durable_labs.host.definitions import workflow_definition, workflows_in
@@ -30,6 +33,7 @@ from durable_labs.host.gate import Gate
 from durable_labs.host.nursery import Wires
 from durable_labs.host.payloads import decode_in_place
 from durable_labs.host.replay import Replays
+from durable_labs.host.sleeps import Sleeps
 from durable_labs.host.stacks import dump_on_exit, stack_of
 from durable_labs.host.workers import Built, Service, worker_for
 
@@ -90,6 +94,7 @@ class Host:
     _channel: Channel
     _gate: Gate
     _module: ModuleType
+    _work: ActivityWork
     _service: Service
 
     def __init__(self) -> None:
@@ -104,8 +109,12 @@ class Host:
         self._gate.install()
         breakpoints.install()
         hazards.install()
+        Sleeps(self._gate).install()
+        self._work = ActivityWork(self._gate)
+        RPCError.__init__ = self._noting_unsupported(RPCError.__init__)  # type: ignore[method-assign]
         tracing.alarm = lambda finding: self._channel.tell("alarm", finding=finding)
         calls.progress = lambda: self._channel.tell("progress")
+        calls.ask_judge = self._gate.ask
         await self._channel.reading
 
     async def _answer(self, method: str, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -201,18 +210,27 @@ class Host:
     async def do_replay(
         self, histories: list[dict[str, str]], any_ids: bool, converter: Request | None = None
     ) -> list[Any]:
-        made = await self._converter(converter)
-        events = [calls.unpacked(history) for history in histories]
-        # A codec may write one value in many ways, so values are compared without it.
+        """What the code asks for on each replay. The judge compares that with the history."""
+        made, events = await self._converter(converter), list(map(calls.unpacked, histories))
         if made.payload_codec:
             for history in events:
                 await decode_in_place(history, made.payload_codec)
+        replies = []
         plain = replace(made, payload_codec=None)
         async with Replays.of(workflows_in(self._module), plain) as replays:
-            pairs = zip(histories, events, strict=True)
-            return [
-                await replays.replay(History(h["id"], e.events), any_ids=any_ids) for h, e in pairs
-            ]
+            for packed, history in zip(histories, events, strict=True):
+                run = History(packed["id"], history.events)
+                failure, issued = await replays.run(run, any_ids=any_ids)
+                # A codec may write one value in many ways, and only this process can undo it.
+                recorded = recorded_commands(run) if made.payload_codec else []
+                replies.append(
+                    {
+                        "failure": failure,
+                        "issued": list(map(to_wire, issued)),
+                        "recorded": list(map(to_wire, recorded)),
+                    }
+                )
+        return replies
 
     async def do_call(self, name: str, args: list[Any], driver: list[str] | None) -> Any:
         result = await calls.call(self._module, name, args, driver)
@@ -230,6 +248,10 @@ class Host:
             for run_id, trace in tracing.traces.items()
         }
 
+    async def do_working(self) -> bool:
+        """Whether any activity has something to do besides waiting for the judge."""
+        return await self._work.is_under_way()
+
     async def do_suspended(self) -> Place | None:
         """Where the learner's code is awaiting something, outside workflows."""
         # Not `all_tasks`: a driver may run the learner's code on a loop of its own.
@@ -239,6 +261,16 @@ class Host:
 
     async def _converter(self, request: Request | None) -> DataConverter:
         return await calls.call(self._module, **request) if request else DataConverter.default
+
+    def _noting_unsupported(self, init: Callable[..., None]) -> Callable[..., None]:
+        """The code may catch the error, so the judge is told of it as it is made."""
+
+        def noting(error: RPCError, *args: Any, **named: Any) -> None:
+            init(error, *args, **named)
+            if error.status == RPCStatusCode.UNIMPLEMENTED and (place := source.here()):
+                self._channel.tell("unsupported", message=error.message, place=place)
+
+        return noting
 
     def _report_wedged_runs(self) -> None:
         tracing.wedged = lambda run, why: self._channel.tell("wedged", run_id=run, message=why)

@@ -14,7 +14,7 @@ from temporalio.workflow import NondeterminismError
 
 from durable_labs.finding import explain, explain_error, shorten
 from durable_labs.history.codec import decode_values
-from durable_labs.history.commands import issued_commands, recorded_commands
+from durable_labs.history.commands import Command, issued_commands, recorded_commands
 from durable_labs.history.compare import (
     Outcome,
     explain_nondeterminism,
@@ -69,23 +69,41 @@ class Replays:
         async with replayer.workflow_replay_iterator(histories()) as results:
             yield cls(replayer.config(active_config=True), inbox, results)
 
-    async def replay(
+    async def replay(self, history: History) -> Outcome:
+        """An open run also takes the task that it would be given next."""
+        failure, issued = await self.run(history, look_ahead=True)
+        if failure:
+            return failure
+        recorded = recorded_commands(history)
+        if self._converter._has_codec_or_external_storage:
+            try:
+                await decode_values([*recorded, *issued], history, self._converter, self._namespace)
+            except Exception as error:
+                happened = f"Decoding a payload raised {shorten(source.describe(error), 240)}"
+                finding = explain("replay-crash", happened, source.raised_at(error))
+                return Outcome("crashed", None, finding)
+        outcome = find_drift(recorded, issued)
+        if history.open and not outcome.finding:
+            return find_unrecorded(recorded, issued)
+        return outcome
+
+    async def run(
         self, history: History, look_ahead: bool = False, any_ids: bool = False
-    ) -> Outcome:
-        """With `look_ahead`, an open run also takes the task that it would be given next.
+    ) -> tuple[Outcome | None, list[Command]]:
+        """Why the Replayer failed, if it did, and what the code asked for.
 
         With `any_ids`, the code may give its activities other IDs than the history has.
         """
         if not self.names & {history.workflow.name, None}:
             happened = f"The code has no workflow of type `{history.workflow.name}`."
-            return Outcome("unknown_workflow", None, explain("missing-workflow", happened))
+            return Outcome("unknown_workflow", None, explain("missing-workflow", happened)), []
 
         events, live_from = history.events, math.inf
         if look_ahead and has_next_task(history):
             events = with_next_task(history)
             live_from = events[-1].workflow_task_completed_event_attributes.started_event_id
         elif all(event_kind(event) != "workflow_task_completed" for event in events):
-            return Outcome("ok")  # No code has run yet, and the Replayer would wait for ever.
+            return None, []  # No code has run yet, and the Replayer would wait for ever.
 
         tracing.traces.clear()
         ids = (step.id for step in history.steps if step.kind.endswith("activity"))
@@ -97,24 +115,14 @@ class Replays:
         finally:
             tracing.staging = None
         trace = next(iter(tracing.traces.values()), tracing.Trace())
-        recorded = recorded_commands(history)
         issued = issued_commands(command for command in trace.issued if command.task < live_from)
 
         if isinstance(failure, NondeterminismError) and not trace.error:
-            return explain_nondeterminism(recorded, issued, str(failure), trace.place)
+            recorded = recorded_commands(history)
+            return explain_nondeterminism(recorded, issued, str(failure), trace.place), issued
         if failure:
-            return _explain_crash(failure, trace, is_next=trace.task >= live_from)
-        if self._converter._has_codec_or_external_storage:
-            try:
-                await decode_values([*recorded, *issued], history, self._converter, self._namespace)
-            except Exception as error:
-                happened = f"Decoding a payload raised {shorten(source.describe(error), 240)}"
-                finding = explain("replay-crash", happened, source.raised_at(error))
-                return Outcome("crashed", None, finding)
-        outcome = find_drift(recorded, issued)
-        if look_ahead and history.open and not outcome.finding:
-            return find_unrecorded(recorded, issued)
-        return outcome
+            return _explain_crash(failure, trace, is_next=trace.task >= live_from), issued
+        return None, issued
 
 
 def _explain_crash(failure: Exception, trace: tracing.Trace, is_next: bool) -> Outcome:

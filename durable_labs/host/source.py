@@ -1,5 +1,6 @@
 """A learner's code: importing it from text, and finding its lines in a stack."""
 
+import gc
 import importlib
 import re
 import sys
@@ -9,9 +10,15 @@ from functools import cache
 from importlib.abc import InspectLoader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import CodeType, FrameType, ModuleType
+from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, GeneratorType, ModuleType
 
 from durable_labs.finding import Place
+
+_AWAITABLES: dict[type, tuple[str, str]] = {
+    CoroutineType: ("cr_frame", "cr_await"),
+    AsyncGeneratorType: ("ag_frame", "ag_await"),
+    GeneratorType: ("gi_frame", "gi_yieldfrom"),
+}
 
 own_files: set[str] = set()
 """The files whose lines a finding may point at."""
@@ -90,13 +97,22 @@ def raised_at(error: BaseException) -> Place | None:
     return place or (raised_at(error.__cause__) if error.__cause__ else None)
 
 
+def awaiting_frames(awaitable: object) -> list[FrameType]:
+    """The frames of a chain of awaits, outermost first."""
+    frames = []
+    while awaitable is not None:
+        if kind := _AWAITABLES.get(type(awaitable)):
+            frames.append(getattr(awaitable, kind[0]))
+            awaitable = getattr(awaitable, kind[1])
+        else:  # `async for` and `__await__` wrap what they wait on, and give no way to it.
+            inside = gc.get_referents(awaitable)
+            awaitable = next((it for it in inside if type(it) in _AWAITABLES), None)
+    return list(filter(None, frames))
+
+
 def suspended_at(coroutine: object) -> Place | None:
     """The learner's innermost line in a chain of awaits."""
-    frames = []
-    while frame := getattr(coroutine, "cr_frame", None):
-        frames.append((frame, frame.f_lineno))
-        coroutine = getattr(coroutine, "cr_await", None)
-    return first_own(reversed(frames))
+    return first_own((frame, frame.f_lineno) for frame in reversed(awaiting_frames(coroutine)))
 
 
 def defined_at(function: object) -> Place | None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from durable_labs.course import CheckSpec
 from durable_labs.course.spec import sentence
 from durable_labs.history.values import show
 from durable_labs.judge.budget import Budget
@@ -30,6 +31,10 @@ _NOT_SHRUNK = ("spin", "stalled", "memory", "exited", "endless-", "todo", "missi
 @dataclass(frozen=True)
 class Check:
     scenario: Scenario
+    task: int
+    points: int
+    needs: Sequence[object]
+    replays: bool
     examples: Sequence[Mapping[str, Any]]
     given: Mapping[str, "SearchStrategy[Any]"]
     draws: int
@@ -89,6 +94,29 @@ class Check:
         return replace(played, finding=replace(finding, message=message))
 
 
+_checks: dict[object, Check] = {}
+"""By the test function that runs each."""
+
+
+def checks_in(grader: Mapping[str, object]) -> list[CheckSpec]:
+    """The checks among the names of a grader that has been imported."""
+    specs: dict[object, CheckSpec] = {}
+    for name, test in grader.items():
+        if not (inspect.isfunction(test) and (it := _checks.get(test))):
+            continue
+        if not name.startswith("test_"):
+            raise ValueError(f"the name of the check `{name}` must begin with test_")
+        if not all(need in specs for need in it.needs):
+            raise ValueError(f"`{name}` needs something that is not a check above it")
+        needs = [specs[need].name for need in it.needs]
+        if it.replays:
+            needs += [spec.name for other, spec in specs.items() if not _checks[other].replays]
+        specs[test] = CheckSpec(sentence(name), it.task, it.points, tuple(needs))
+    if not specs:
+        raise ValueError("it has no function under @check")
+    return list(specs.values())
+
+
 def check(
     *,
     task: int,
@@ -107,18 +135,36 @@ def check(
     `examples` are run first, then `draws` inputs from the strategies in `given`. It is blocked
     unless the checks in `needs` pass or, with `replays=True`, all the live checks above it.
     `restarts` lets it stop the worker, and `crashes` repeats it with the worker killed at each
-    waiting point in turn. `task`, `points`, `needs` and `replays` are read from the grader's text,
-    so write them out in place.
+    waiting point in turn.
     """
+    for name, value in {"task": task, "points": points}.items():
+        if type(value) is not int or value < 0:
+            raise TypeError(f"`{name}` must be a whole number, not {value!r}")
+    needed = list(needs)
 
     def decorate(scenario: Scenario) -> Scenario:
-        it = Check(scenario, examples, given or {}, draws, budget, restarts, crashes)
+        if not inspect.iscoroutinefunction(scenario):
+            raise TypeError(f"{scenario.__name__} must be an `async def`")
+        it = Check(
+            scenario,
+            task,
+            points,
+            needed,
+            replays,
+            examples,
+            given or {},
+            draws,
+            budget,
+            restarts,
+            crashes,
+        )
 
         async def test(lab: Lab, grade: Callable[[Check, Lab], Awaitable[None]]) -> None:
             await grade(it, lab)
 
         test.__name__, test.__doc__ = scenario.__name__, inspect.getdoc(scenario)
         marked: Scenario = pytest.mark.asyncio(loop_scope="module")(test)
+        _checks[marked] = it
         return marked
 
     return decorate

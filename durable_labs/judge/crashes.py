@@ -22,7 +22,8 @@ class Crash:
 
         def is_next(call: Call | None = None) -> bool:
             nonlocal left
-            left -= call is None or "." not in call.name
+            if call is None or call.is_activity:
+                left -= 1
             return left == -1 and self.moment is None
 
         rule = Rule(None, is_next, math.inf, "after")

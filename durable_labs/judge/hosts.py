@@ -81,6 +81,8 @@ class Hosts:
         self.output = Capture()
         self.budget = Budget()
         self.alarms: list[Finding] = []
+        self.unsupported: str | None = None
+        """What the code asked of the test server that only a real one can do."""
         self.handler: Callable[[Host, str, dict[str, Any]], Awaitable[Any]] | None = None
         self._started = 0
         self._turn = asyncio.Lock()
@@ -92,6 +94,7 @@ class Hosts:
         """A new scenario."""
         self.budget, self._dawdled = budget, 0.0
         self.alarms.clear()
+        self.unsupported, self._idle = None, 0.0
         self.output.take()
 
     async def start(self, nursery: Nursery) -> Host:
@@ -110,6 +113,10 @@ class Hosts:
             if method == "progress":
                 host.claims += 1
                 return self.progress() if host.claims <= _CLAIMS else None
+            if method == "unsupported":
+                line, said = arguments["place"][1], shorten(arguments["message"], 160)
+                self.unsupported = f"Line {line} asks what only a real server can answer: {said}"
+                return None
             if method == "wedged":
                 return host.wedged.update({arguments["run_id"]: arguments["message"]})
             return await self.handler(host, method, arguments) if self.handler else None
@@ -141,6 +148,13 @@ class Hosts:
     async def ask(self, host: Host, method: str, /, **arguments: Any) -> Any:
         self.progress()
         host.claims = 0
+        return await self._ask(host, method, arguments)
+
+    async def is_working(self, host: Host) -> bool:
+        """Whether its activities have anything to do besides waiting for the judge."""
+        return host in self.live and await self._ask(host, "working", {})
+
+    async def _ask(self, host: Host, method: str, arguments: dict[str, Any]) -> Any:
         try:
             reply = await self.watch(host.channel.ask(method, **arguments))
         except Closed:

@@ -1,40 +1,40 @@
 """The `lab` fixture: all that a check can do to a learner's code."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from random import Random
 from typing import Any, TypeVar
 
+import msgspec
 from temporalio.api.failure.v1 import Failure
 from temporalio.client import Client
 
 from durable_labs.finding import explain
 from durable_labs.history.files import read_history
 from durable_labs.history.steps import History
-from durable_labs.history.values import show_failure
+from durable_labs.history.values import show, show_failure
 from durable_labs.host.relay import RELAY
 from durable_labs.judge.bench import Bench, packed
 from durable_labs.judge.failure import Blame, Definition, Failed
 from durable_labs.judge.run import Run
 from durable_labs.judge.worker import TASK_QUEUE, Worker
-from durable_labs.judge.world import Call, Rule, error_reply
+from durable_labs.judge.world import Call, Rule, Target, error_reply
 from durable_labs.report.text import show_path
-from durable_labs.services.operation import Unavailable, name_of
+from durable_labs.services.operation import Unavailable
 
 S = TypeVar("S")
 
-Target = str | Callable[..., Any]
-"""An activity's name, or a service's operation such as `mail.send`."""
 When = Callable[[Call], object] | None
 
 
 class Lab:
     worker: Worker
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+    def __init__(self, bench: Bench, seed: int = 0) -> None:
+        self.bench, self.seed = bench, seed
 
     # Runs
 
@@ -81,6 +81,12 @@ class Lab:
                 failure.finding = explain("function-raised", f"`{name}` raised {error}")
             raise
 
+    def shuffled(self, items: Iterable[S]) -> list[S]:
+        """In an order that the answer cannot foresee, and that a second grading repeats."""
+        order = list(items)
+        Random(f"{self.seed} {order} {self.bench.answer.source}").shuffle(order)
+        return order
+
     # Time
 
     @property
@@ -120,8 +126,7 @@ class Lab:
 
     def calls(self, *targets: Target) -> list[Call]:
         """The calls to these targets so far, in order."""
-        names = set(map(_name, targets))
-        return [call for call in self.bench.scene.world.calls if call.name in names]
+        return [call for call in self.bench.scene.world.calls if any(map(call.is_to, targets))]
 
     def substitute(self, target: Target, result: Any, *, when: When = None) -> Rule:
         """Answer in the target's place, with this value or with `result(call)`."""
@@ -129,25 +134,25 @@ class Lab:
         def reply(call: Call) -> dict[str, Any]:
             return {"result": result(call) if callable(result) else result}
 
-        return self._plant(Rule(_name(target), when, math.inf, "before", reply))
+        return self._plant(Rule(target, when, math.inf, "before", reply))
 
     def fail(
         self, target: Target, error: Exception | None = None, *, times: float = 1, when: When = None
     ) -> Rule:
         """Make calls raise, without taking effect."""
         reply = error_reply(error or Unavailable("the service is down"))
-        return self._plant(Rule(_name(target), when, times, "before", lambda _: reply))
+        return self._plant(Rule(target, when, times, "before", lambda _: reply))
 
     def lose_reply(self, target: Target, *, times: float = 1, when: When = None) -> Rule:
         """Make calls take effect, and then raise."""
         reply = error_reply(Unavailable("the connection dropped"))
-        return self._plant(Rule(_name(target), when, times, "after", lambda _: reply))
+        return self._plant(Rule(target, when, times, "after", lambda _: reply))
 
     def hold(
         self, target: Target, *, times: float = math.inf, when: When = None, after: bool = False
     ) -> Rule:
         """Keep calls open, before or after they take effect, until the rule releases them."""
-        return self._plant(Rule(_name(target), when, times, "after" if after else "before"))
+        return self._plant(Rule(target, when, times, "after" if after else "before"))
 
     def _plant(self, rule: Rule) -> Rule:
         self.bench.scene.world.rules.append(rule)
@@ -165,11 +170,14 @@ class Lab:
         """Environment variables for the code that is loaded from now on. None unsets one."""
         return self.bench.environment
 
-    async def call(self, name: str, *args: Any, driver: str | None = None) -> Any:
+    async def call(
+        self, name: str, *args: Any, driver: str | None = None, returns: Any = Any
+    ) -> Any:
         """Call one of the lab's functions in a host, and give its result as JSON.
 
         A History arrives as the SDK's WorkflowHistory, and `lab.client` as a Client. With `driver`,
-        the function is in that file beside the grader, and gets the lab's module first.
+        the function is in that file beside the grader, and gets the lab's module first. A result
+        that does not fit the type `returns` fails the check.
         """
         bench = self.bench
         if any(isinstance(arg, Client) for arg in args):
@@ -182,12 +190,19 @@ class Lab:
             return {"history": packed(arg)} if isinstance(arg, History) else {"value": arg}
 
         request = bench.request(name, list(map(pack, args)), driver)
-        bench.scene.called = True
         try:
-            return await bench.scene.during(bench.hosts.ask(host, "call", **request))
+            result = await bench.scene.during(bench.hosts.ask(host, "call", **request))
+            return msgspec.convert(result, returns)
+        except msgspec.ValidationError as error:
+            happened = f"`{name}` returned {show(result)}. {error}."
+            raise Failed(explain("garbled", happened), Definition(name), certain=False) from None
         except Failed as failure:
             failure.at = failure.at or Definition(name)
             raise
+
+    async def test_runs(self) -> list[History]:
+        """What the servers that a driver got from `test_server()` recorded, since last asked."""
+        return await self.bench.test_servers.take_runs()
 
     async def abandon_call(self) -> None:
         """Kill the host of a call that failed, so that the check can go on with another."""
@@ -222,7 +237,3 @@ class Lab:
         for (label, _), outcome in zip(labelled, outcomes, strict=True):
             if finding := outcome.finding:
                 raise Failed(replace(finding, message=f"Replaying {label}:\n{finding.message}"))
-
-
-def _name(target: Target) -> str:
-    return target if isinstance(target, str) else name_of(target)

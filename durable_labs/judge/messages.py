@@ -38,6 +38,9 @@ _REQUESTS: dict[str, object] = {
     "service": _GATE | {"name": str, "arguments": dict},
     "nap": _GATE | {"seconds": float},
     "finish": _GATE,
+    "start_server": _GATE,
+    "stop_server": _GATE | {"address": str},
+    "unsupported": {"message": str, "place": [str, int]},
     "end": _GATE | {"detached": bool},
 }
 _RESULTS: dict[str, object] = {
@@ -45,8 +48,17 @@ _RESULTS: dict[str, object] = {
     "serve": [_BUILT, ...],
     "suspended": _PLACE,
     "inspect": dict,
+    "working": bool,
 }
-_OUTCOME = {"verdict": str, "event_id": (None, int), "finding": (None, _FINDING)}
+_COMMANDS = [
+    {"kind": str, "name": str, "id": str, "values": str, "event_id": (None, int), "place": _PLACE},
+    ...,
+]
+_OUTCOME = {
+    "failure": (None, {"verdict": str, "event_id": (None, int), "finding": _FINDING}),
+    "issued": _COMMANDS,
+    "recorded": _COMMANDS,
+}
 
 
 def checked_request(method: str, arguments: Any) -> dict[str, Any]:

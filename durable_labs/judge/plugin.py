@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 import pytest_asyncio
 
+from durable_labs import machine
 from durable_labs.course import Course, LabSpec, find_workspace
 from durable_labs.course.answers import Answer, find_answers
 from durable_labs.course.spec import sentence
 from durable_labs.errors import UsageError
 from durable_labs.host.nursery import Nurseries
 from durable_labs.judge.bench import Bench
-from durable_labs.judge.checks import Check
+from durable_labs.judge.checks import Check, checks_in
 from durable_labs.judge.lab import Lab
 from durable_labs.judge.sheet import Sheet
 from durable_labs.report.result import CheckResult
@@ -50,6 +51,7 @@ def sitting(pytestconfig: pytest.Config) -> Sitting:
         except UsageError as error:
             pytest.exit(str(error), 2)
 
+    machine.require_limits()
     nurseries = Nurseries.start()
     pytestconfig.add_cleanup(nurseries.close)
     return Sitting(nurseries, pytestconfig.getoption("labs_seed"), answer_to)
@@ -59,20 +61,19 @@ def sitting(pytestconfig: pytest.Config) -> Sitting:
 async def lab(request: pytest.FixtureRequest, sitting: Sitting) -> AsyncIterator[Lab]:
     spec = Course(request.path.parents[2]).one(request.path.name)
     bench = Bench(spec, sitting.answer_to(spec), sitting.nurseries)
-    yield Lab(bench)
+    yield Lab(bench, sitting.seed)
     await bench.close()
 
 
 @pytest.fixture(scope="module")
-def sheet(sitting: Sitting) -> Sheet:
-    return Sheet(sitting.seed, sitting.on_result)
+def sheet(request: pytest.FixtureRequest, sitting: Sitting) -> Sheet:
+    return Sheet(checks_in(vars(request.module)), sitting.seed, sitting.on_result)
 
 
 @pytest.fixture
 def grade(request: pytest.FixtureRequest, sheet: Sheet) -> Callable[[Check, Lab], Awaitable[None]]:
     async def grade(check: Check, lab: Lab) -> None:
-        spec = next(c for c in lab.bench.spec.checks if c.name == sentence(request.node.name))
-        result = await sheet.grade(spec, check, lab)
+        result = await sheet.grade(sentence(request.node.name), check, lab)
         if result.output:
             print(*output_lines(result.output, 100), sep="\n")
         if result.status == "blocked":

@@ -15,6 +15,7 @@ from durable_labs.judge.world import Attempt, World
 
 _NEVER = 5 * 365 * 86400
 """The server writes ten years for a timeout that was not set."""
+_RETRY_TOLERANCE = 0.1
 
 
 @dataclass
@@ -105,6 +106,8 @@ class Pulse:
         options = step.attributes
         started, failed = seconds(info.last_started_time), seconds(info.last_attempt_complete_time)
         attempt = Attempt(step.run_id, step.id, info.attempt)
+        if info.attempt > 1 and _is_retried_too_late(step, failed + _backoff(step, info)):
+            raise Slipped("the server retried an activity after its schedule-to-close timeout")
         if started <= failed and attempt not in self.world.running:
             if info.attempt == 1 or failed + _backoff(step, info) + NEAR < self.now:
                 self._await_poller(options.task_queue.name, step)
@@ -165,6 +168,12 @@ class Pulse:
 
     def _at(self, time: float) -> None:
         self.deadline = min(self.deadline, time)
+
+
+def _is_retried_too_late(step: Step, due: float) -> bool:
+    """The server ignores a deadline that falls on a whole second, as one in a thousand does."""
+    limit = seconds(step.attributes.schedule_to_close_timeout)
+    return limit > 0 and due > step.began + limit + _RETRY_TOLERANCE
 
 
 def _backoff(step: Step, info: PendingActivityInfo) -> float:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from temporalio.client import WorkflowUpdateFailedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from durable_labs import debug
+from durable_labs import debug, machine
 from durable_labs.errors import KitError
 from durable_labs.finding import Finding, explain, explain_error
 from durable_labs.history.steps import History
@@ -24,7 +24,8 @@ from durable_labs.judge.worker import Worker
 
 _DEBUG_DEADLINE = 7 * 86400
 _TRIES = 6
-_TRIES_AFTER_SLIPS = 3
+_TRIES_IN_DOUBT = 3
+_PAUSES = 20
 
 
 @dataclass(frozen=True)
@@ -41,39 +42,78 @@ async def play(
     restarts: bool,
     crash: Crash | None = None,
 ) -> Played:
-    """A failure counts only if real time did not cause it, so such a scenario is run again."""
+    """An outcome counts only if the machine had no part in it. Otherwise it is run again."""
     bench = lab.bench
     if debug.terminal():
         budget = replace(budget, idle=math.inf, deadline=_DEBUG_DEADLINE)
-    for number in range(1, _TRIES + 1):
-        await bench.begin(budget)
-        lab.worker = Worker(bench, restarts)
-        if crash:
-            crash.plant(bench.scene, lab.worker)
-        passed = False
+    tries = pauses = 0
+    while True:
+        unloadable, paused = bench.unloadable, bench.pauses.count()
         try:
-            async with asyncio.timeout(budget.deadline) as deadline:
-                failure = await _attempt(lab, scenario)
-                if failure and bench.scene.slipped and number < _TRIES_AFTER_SLIPS:
-                    continue
-                passed = failure is None
-                output = bench.hosts.read_output().take()
-                finding = await diagnose(lab, failure) if failure else None
-                return Played(finding, output, lab.histories)
-        except Slipped as slip:
-            if number == _TRIES:
-                raise KitError(f"In each of {_TRIES} tries, {slip}.") from None
-        except RPCError as error:
-            # The server's answer to a race within itself.
-            if error.status != RPCStatusCode.UNKNOWN or number == _TRIES:
-                raise
-        except TimeoutError:
-            if deadline.expired():
-                raise KitError(f"The scenario had not ended after {budget.deadline:g} s.") from None
-            raise
-        finally:
-            await bench.end(passed)
-    raise AssertionError("unreachable")
+            outcome: Played | Exception = await _play_once(lab, scenario, budget, restarts, crash)
+        except Exception as error:
+            outcome = error
+        if bench.pauses.count() != paused and not debug.terminal():
+            pauses += 1
+            if pauses > _PAUSES:
+                raise KitError(f"The machine stood still {pauses} times during one scenario.")
+        elif _stands(outcome, lab, tries := tries + 1):
+            break
+        bench.unloadable = unloadable
+
+    if isinstance(outcome, Slipped):
+        raise KitError(f"In each of {_TRIES} tries, {outcome}.")
+    if isinstance(outcome, Exception):
+        raise outcome
+    if outcome.finding:
+        bench.require_room()
+        if bench.hosts.unsupported:
+            raise KitError(f"{bench.hosts.unsupported}\nTo be graded, do it in another way.")
+    return outcome
+
+
+def _stands(outcome: Played | Exception, lab: Lab, tries: int) -> bool:
+    """Whether to accept this outcome, of the last of so many tries."""
+    if isinstance(outcome, Exception):
+        # With UNKNOWN, the server answers a race within itself.
+        raced = isinstance(outcome, RPCError) and outcome.status == RPCStatusCode.UNKNOWN
+        return not (raced or isinstance(outcome, Slipped)) or tries >= _TRIES
+    if not (finding := outcome.finding):
+        return True
+    # A process that ends without a stack was killed, perhaps by the system.
+    was_killed = finding.code == "exited" and not finding.line
+    doubtful = lab.bench.scene.slipped or was_killed or machine.tells_of_shortage(finding.message)
+    return not doubtful or tries >= _TRIES_IN_DOUBT
+
+
+async def _play_once(
+    lab: Lab,
+    scenario: Callable[[], Awaitable[object]],
+    budget: Budget,
+    restarts: bool,
+    crash: Crash | None,
+) -> Played:
+    bench, passed = lab.bench, False
+    try:
+        async with asyncio.timeout(budget.deadline) as deadline:
+            await bench.begin(budget)
+            lab.worker = Worker(bench, restarts)
+            if crash:
+                crash.plant(bench.scene, lab.worker)
+            failure = await _attempt(lab, scenario)
+            output = bench.hosts.read_output().take()
+            if failure:
+                return Played(await diagnose(lab, failure), output, lab.histories)
+            await bench.end()
+            passed = True
+            return Played(None, output, lab.histories)
+    except TimeoutError:
+        if deadline.expired():
+            raise KitError(f"The scenario had not ended after {budget.deadline:g} s.") from None
+        raise
+    finally:
+        if not passed:
+            await bench.stop()
 
 
 async def step_through(lab: Lab, played: Played, budget: Budget) -> None:
@@ -100,11 +140,6 @@ async def _attempt(lab: Lab, scenario: Callable[[], Awaitable[object]]) -> Faile
         asserted = traceback.extract_tb(error.__traceback__)[-1].line or ""
         finding = explain("assertion", str(error).partition("\n")[0] or asserted)
         return Failed(finding, lab.histories[-1].workflow if lab.histories else None, certain=False)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        if not lab.bench.scene.called:
-            raise
-        happened = f"The grader could not use what the code returned: {describe(error)}"
-        return Failed(explain("garbled", happened))
     except WorkflowUpdateFailedError as error:
         finding = explain_error(describe(error.cause), "update-failed", "An update failed:", None)
         return Failed(finding, lab.histories[-1].workflow if lab.histories else None, certain=False)

@@ -34,8 +34,6 @@ class Scene:
         self.census = Census(client, earlier, hosts.progress, self._note_firing)
         self.slipped = False
         """Whether a timer or timeout fired in real time, before the judge moved the clock there."""
-        self.called = False
-        """Whether the check holds a value that a function in a host returned."""
         self.stirred = False
         """A hint that the worker has just been given a task, so that a look now would be wasted."""
         self.story: list[object] = []
@@ -108,8 +106,17 @@ class Scene:
             if pulse.busy or pulse.deadline < self.now() + NEAR:
                 await self._pause(min(_PAUSE + (time.monotonic() - changed) / 10, 0.025))
             elif not moved:  # The runs are read one by one, so one look proves nothing.
-                self._deadline = pulse.deadline
-                return pulse
+                if not await self._activities_work():
+                    self._deadline = pulse.deadline
+                    return pulse
+                await self._pause(_PAUSE)
+
+    async def _activities_work(self) -> bool:
+        """An activity that waits for the judge in one task or thread may work in another."""
+        version, running = self.world.version, self.world.running
+        hosts = {running[wait.attempt][0] for wait in self.world.waits if wait.attempt in running}
+        working = [await self._hosts.is_working(host) for host in hosts]
+        return any(working) or self.world.version != version
 
     async def _pause(self, length: float) -> None:
         """Looking takes the processor from the worker, so wait for a lull in its activities."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-import subprocess
+from contextlib import ExitStack
 from functools import cache
 from typing import Self
 
@@ -13,10 +13,8 @@ from temporalio.service import ConnectConfig, ServiceClient
 
 from durable_labs.binary import server_binary
 from durable_labs.errors import KitError
-
-# The shell outlives the judge just long enough to kill the server: its input closes however the
-# judge ends. It reports the server's ID first.
-_KEEPER = '"$@" >/dev/null 2>&1 & echo $!; read _; kill -9 $!; wait'
+from durable_labs.processes.keeper import Keeper
+from durable_labs.processes.loopback import keep_to_loopback
 
 
 @cache
@@ -30,21 +28,20 @@ class Server:
             self._port: int = probe.getsockname()[1]
         self.address = f"127.0.0.1:{self._port}"
         self._service: ServiceClient | None = None
-        self._keeper = subprocess.Popen(
-            ["/bin/sh", "-c", _KEEPER, "sh", server_binary(), str(self._port)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self.is_private = False
+        """Whether only this machine can reach it."""
+        start, stop = '"$@" >/dev/null </dev/null & echo $!', "kill -9 $!; wait"
+        self._keeper = Keeper(start, stop, server_binary(), str(self._port))
 
     @classmethod
     async def start(cls) -> Self:
         for _ in range(5):  # Another process can take the port before the server does.
             server = cls()
-            if await server._listens():
-                return server
-            server.close()
+            with ExitStack() as unless_started:
+                unless_started.callback(server.close)
+                if await server._listens():
+                    unless_started.pop_all()
+                    return server
         raise KitError(f"The test server {server_binary()} does not start.")
 
     async def connect(self, namespace: str) -> Client:
@@ -54,15 +51,15 @@ class Server:
         return Client(self._service, namespace=namespace)
 
     def close(self) -> None:
-        self._keeper.communicate()
+        self._keeper.close()
 
     async def _listens(self) -> bool:
-        assert self._keeper.stdout
         try:
-            process = psutil.Process(int(self._keeper.stdout.readline()))
+            process = psutil.Process(int(self._keeper.read_line()))
             while process.status() != psutil.STATUS_ZOMBIE:
                 with socket.socket() as probe:
                     if probe.connect_ex(("127.0.0.1", self._port)) == 0:
+                        self.is_private = keep_to_loopback(process.pid)
                         return True
                 await asyncio.sleep(0.002)
         except psutil.NoSuchProcess:

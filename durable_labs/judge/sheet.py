@@ -17,12 +17,16 @@ from durable_labs.report.result import CheckResult, CheckStatus
 
 
 class Sheet:
-    def __init__(self, seed: int, on_result: Callable[[CheckResult], None]) -> None:
+    def __init__(
+        self, specs: list[CheckSpec], seed: int, on_result: Callable[[CheckResult], None]
+    ) -> None:
+        self._specs = specs
         self._seed = seed
         self._on_result = on_result
         self._results: dict[str, CheckResult] = {}
 
-    async def grade(self, spec: CheckSpec, check: Check, lab: Lab) -> CheckResult:
+    async def grade(self, name: str, check: Check, lab: Lab) -> CheckResult:
+        spec = next(spec for spec in self._specs if spec.name == name)
         status, finding, output = await self._judge(spec, check, lab)
         score = spec.points if status == "passed" else 0
         result = CheckResult(spec.name, spec.task, status, score, spec.points, finding, output)
@@ -51,7 +55,7 @@ class Sheet:
         if any((f.code, f.place) == (finding.code, finding.place) for f in explained):
             return "blocked", None, ""
         if finding.evidence:
-            name = f"lab{lab.bench.spec.id}-check{lab.bench.spec.checks.index(spec) + 1}"
+            name = f"lab{lab.bench.spec.id}-check{self._specs.index(spec) + 1}"
             finding = replace(finding, evidence=replace(finding.evidence, name=name))
         return "failed", finding, played.output
 

@@ -10,7 +10,10 @@ from typing import Any, Literal, NamedTuple
 from durable_labs.finding import Place
 from durable_labs.judge.clock import NEAR
 from durable_labs.judge.hosts import Host
-from durable_labs.services.operation import ServiceError, find
+from durable_labs.services.operation import ServiceError, find, name_of, operations
+
+Target = str | Callable[..., Any]
+"""An activity's name, or a service's operation such as `mail.send`."""
 
 
 class Attempt(NamedTuple):
@@ -30,17 +33,23 @@ class Call:
     attempt: Attempt | None
     place: Place | None
     time: float
+    is_activity: bool = False
     took_effect: bool = False
     result: Any = None
     ended: bool = False
     """Whether an activity's attempt returned or raised. One whose process died did neither."""
+
+    def is_to(self, target: "Target") -> bool:
+        """The name of an operation means the operation, though an activity may have it too."""
+        name = target if isinstance(target, str) else name_of(target)
+        return self.name == name and self.is_activity != (name in operations)
 
 
 @dataclass(eq=False)
 class Rule:
     """Something to do to the next `times` calls that match."""
 
-    name: str | None
+    target: Target | None
     """None matches every call."""
     when: Callable[[Call], object] | None
     times: float
@@ -92,7 +101,9 @@ class World:
     async def handle(self, host: Host, method: str, request: dict[str, Any]) -> dict[str, Any]:
         attempt = Attempt(*request["attempt"]) if request["attempt"] else None
         place = Place(*request["place"]) if request["place"] else None
-        call = Call(request.get("name", "sleep"), {}, attempt, place, self._now())
+        call = Call(
+            request.get("name", "sleep"), {}, attempt, place, self._now(), method == "begin"
+        )
         self.version += 1
         if method in ("begin", "service", "nap"):
             self._progress()
@@ -104,8 +115,10 @@ class World:
         if method == "service":
             return await self._serve(call, request["arguments"])
         if method == "nap" and request["seconds"] >= NEAR:
+            self._left += 1  # A timeout that is called off costs nothing.
             async with self._waiting(attempt, call.time + request["seconds"]) as release:
                 await release
+            self._left -= 1
         elif method == "begin" and attempt:
             self.calls.append(call)
             self.running[attempt] = host, call
@@ -139,7 +152,7 @@ class World:
 
     async def _apply_rules(self, call: Call, phase: str) -> dict[str, Any]:
         for rule in self.rules:
-            applies = rule.name in (call.name, None) and rule.phase == phase
+            applies = rule.phase == phase and (rule.target is None or call.is_to(rule.target))
             if applies and len(rule.calls) < rule.times and (rule.when is None or rule.when(call)):
                 rule.calls.append(call)
                 if rule.reply:

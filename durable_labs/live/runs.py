@@ -16,6 +16,7 @@ from temporalio.client import (
     WorkflowHandle,
     WorkflowQueryFailedError,
     WorkflowUpdateFailedError,
+    WorkflowUpdateRPCTimeoutOrCancelledError,
 )
 from temporalio.common import RawValue
 from temporalio.exceptions import WorkflowAlreadyStartedError
@@ -154,7 +155,7 @@ class Run:
             note(f"The query failed: {error.message}")
         except WorkflowUpdateFailedError as error:
             note(f"The update was rejected or failed: {error.cause}")
-        except (TimeoutError, RPCError) as error:
+        except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError, RPCError) as error:
             if isinstance(error, RPCError) and error.status not in _NO_ANSWER:
                 raise
             note(

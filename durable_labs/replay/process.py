@@ -100,7 +100,7 @@ class Process:
             return verdict.unreadable(fault)
 
         self._send("began", verdict)
-        outcome = await replays.replay(history, look_ahead=True)
+        outcome = await replays.replay(history)
         verdict.verdict, verdict.event_id = outcome.verdict, outcome.event_id
         if finding := outcome.finding:
             verdict.finding = replace(finding, **self._advice(finding, replays, saved, history))

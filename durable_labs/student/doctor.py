@@ -1,7 +1,7 @@
 """Check that this machine can do the labs, and say how to mend what it cannot."""
 
+import asyncio
 import platform
-import re
 import tempfile
 import textwrap
 from collections.abc import Iterator
@@ -9,10 +9,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from packaging.requirements import Requirement
 from rich.console import Console
 
 from durable_labs import __version__
-from durable_labs.course import Course, LabSpec
+from durable_labs.course import Course, LabSpec, stubs
 from durable_labs.course.answers import Answer
 from durable_labs.course.catalog import require_workspace
 from durable_labs.errors import UsageError
@@ -51,19 +52,21 @@ def _examine(course: Course) -> Iterator[Symptom]:
         return
     yield _workspace(course)
     if packages.status == "passed":
-        yield _grading(course.labs[0])
+        yield (grading := _grading(course.labs[0]))
+        if grading.status == "passed":
+            yield _network()
         yield _dev_server()
 
 
 def _packages() -> Symptom:
-    for requirement in metadata.requires("durable-labs") or ():
-        name, exact = re.findall(r"^([\w.-]+)(?:==([\w.]+))?", requirement)[0]
+    for requirement in map(Requirement, metadata.requires("durable-labs") or ()):
+        name, wanted = requirement.name, requirement.specifier
         try:
             version = metadata.version(name)
         except metadata.PackageNotFoundError:
             return Symptom("failed", f"{name} is not installed", _REINSTALL)
-        if exact and version != exact:
-            return Symptom("failed", f"{name} is {version}, and must be {exact}", _REINSTALL)
+        if not wanted.contains(version, prereleases=True):
+            return Symptom("failed", f"{name} is {version}, and must be {wanted}", _REINSTALL)
     return Symptom("passed", "The packages that grading needs are installed")
 
 
@@ -88,11 +91,29 @@ def _workspace(course: Course) -> Symptom:
 
 
 def _grading(lab: LabSpec) -> Symptom:
+    """A hand-out has no solutions, but its stub shows that a grader runs to a finding."""
+    has_solution = lab.solution.is_file()
+    stub = Answer(lab.exercise(lab.root), stubs.pristine(lab).encode())
     with Judges() as judges:
-        [result] = judges.grade([Job(lab, Answer.read(lab.solution), lab.checks)])
-    if (failure := result.first_failure) and failure.finding:
-        return Symptom("failed", f"The solution of lab {lab.id} fails", failure.finding.message)
-    return Symptom("passed", f"Grading works: the solution of lab {lab.id} gets full marks")
+        answer = Answer.read(lab.solution) if has_solution else stub
+        [result] = judges.grade([Job(lab, answer, lab.checks)])
+    if result.status == ("passed" if has_solution else "failed"):
+        outcome = "the solution of lab {} gets full marks" if has_solution else "lab {} was graded"
+        return Symptom("passed", f"Grading works: {outcome.format(lab.id)}")
+    failure = next((it for it in result.checks if it.status == "error"), result.first_failure)
+    why = failure.finding.message if failure and failure.finding else ""
+    return Symptom("failed", f"Grading lab {lab.id} went wrong", why)
+
+
+def _network() -> Symptom:
+    from durable_labs.judge.server import Server
+
+    server = asyncio.run(Server.start())
+    server.close()
+    if server.is_private:
+        return Symptom("passed", "Only this machine can reach the test server")
+    fix = "It runs for a few seconds, on a random port. Let your firewall refuse it connections."
+    return Symptom("error", "The test server listens on every network interface", fix)
 
 
 def _dev_server() -> Symptom:

@@ -10,6 +10,7 @@ from pathlib import Path
 from durable_labs.course import LabSpec, stubs
 from durable_labs.course.answers import Answer
 from durable_labs.errors import UsageError
+from durable_labs.files import write_whole
 from durable_labs.report.text import show_path
 from durable_labs.student import store
 
@@ -34,7 +35,7 @@ def reset(lab: LabSpec, workspace: Path) -> str:
         return f"Lab {lab.id} is untouched already."
     try:
         backup = back_up(path, workspace) if path.exists() else None
-        store.write_whole(path, stub.encode())
+        write_whole(path, stub.encode())
     except OSError as error:
         raise UsageError(f"Lab {lab.id} was left as it is: {error}") from None
     kept = f" Your answer is kept in\n  {show_path(backup)}" if backup else ""
@@ -51,6 +52,6 @@ def pack(labs: Sequence[LabSpec], workspace: Path, target: Path) -> None:
         with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as zip_:
             for lab in labs:
                 zip_.write(lab.exercise(workspace), lab.exercise(Path()))
-        store.write_whole(target, content.getvalue())
+        write_whole(target, content.getvalue())
     except OSError as error:
         raise UsageError(f"{target} was not written: {error}") from None

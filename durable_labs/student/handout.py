@@ -10,6 +10,7 @@ from pathlib import Path
 
 from durable_labs.course import Course, stubs
 from durable_labs.errors import UsageError
+from durable_labs.files import write_whole
 from durable_labs.report.text import show_path
 from durable_labs.student import store
 from durable_labs.student.files import back_up
@@ -70,7 +71,7 @@ class Handout:
             else:
                 action = "kept"
         if action not in ("", "kept"):
-            store.write_whole(path, text.encode())
+            write_whole(path, text.encode())
         handed_out[:] = [*(old for old in handed_out if old != _digest(text)), _digest(text)]
         return action
 

@@ -1,11 +1,12 @@
 """Small JSON files that the kit can do without: one that is missing or damaged reads as empty."""
 
 import json
-import os
 import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from durable_labs.files import write_whole
 
 FORMAT = 1
 
@@ -25,17 +26,6 @@ def load(path: Path) -> dict[str, Any]:
 def save(path: Path, data: dict[str, Any]) -> None:
     with suppress(OSError):
         write_whole(path, json.dumps(_envelope(data), indent=1).encode() + b"\n")
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Readers, and a crash, find the old content or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _envelope(data: object) -> dict[str, Any]:

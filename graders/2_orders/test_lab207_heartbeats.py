@@ -135,7 +135,7 @@ async def test_heartbeats_while_it_makes_progress(lab: Lab) -> None:
         not fetches(lab, 2) and step.status != "timed out",
         "no-heartbeat",
         "Nothing was wrong, but the server heard no heartbeat for 5s, and gave the attempt up.\n"
-        "That does not stop its code, which runs on beside any retry.",
+        "A retry begins, though this attempt is alive and still at work.",
         "Heartbeat for every page.",
         at=ACTIVITY,
     )

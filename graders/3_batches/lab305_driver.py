@@ -95,14 +95,21 @@ async def create_schedule(
     return {"stored": stored, "deleted": server.deleted, "raised": raised, "place": server.place}
 
 
-async def start_cron(lab: ModuleType, client: Client, task_queue: str, url: str) -> Place | None:
-    start, place = client.workflow_service.start_workflow_execution, None
+async def start_cron(
+    lab: ModuleType, client: Client, task_queue: str, url: str
+) -> tuple[Place | None, str]:
+    """The line that starts it, and its cron expression.
 
-    async def noting(*args: Any, **options: Any) -> object:
-        nonlocal place
-        place = source.here()
-        return await start(*args, **options)
+    This server reads fewer forms of those than a real one, so it is sent the plainest.
+    """
+    start, place, cron = client.workflow_service.start_workflow_execution, None, ""
+
+    async def noting(request: Any, **options: Any) -> object:
+        nonlocal place, cron
+        place, cron = source.here(), request.cron_schedule
+        request.cron_schedule = cron and "* * * * *"
+        return await start(request, **options)
 
     client.workflow_service.start_workflow_execution = noting
     await lab.start_cron(client, task_queue, url)
-    return place
+    return place, cron

@@ -2,15 +2,12 @@
 
 import json
 import threading
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import NamedTuple
-
-from durable_labs.judge import Lab
 
 PATH = "/mailings"
 
@@ -29,7 +26,7 @@ class Endpoint:
 
 
 @contextmanager
-def serving(lab: Lab, failing: range = range(0)) -> Iterator[Endpoint]:
+def serving(failing: range = range(0)) -> Iterator[Endpoint]:
     """It answers 503 to the requests whose numbers, from 0, are in `failing`."""
     endpoint = Endpoint()
 
@@ -50,8 +47,6 @@ def serving(lab: Lab, failing: range = range(0)) -> Iterator[Endpoint]:
         def log_message(self, *_: object) -> None:
             """Requests are reported by the checks."""
 
-    if urllib.request.getproxies():
-        lab.environment["no_proxy"] = "127.0.0.1"
     with ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
         server.daemon_threads = True
         endpoint.url = f"http://127.0.0.1:{server.server_address[1]}{PATH}"

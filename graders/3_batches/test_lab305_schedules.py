@@ -1,6 +1,7 @@
 from typing import Any
 
 from google.protobuf.json_format import ParseDict
+from lab305_cron import is_every_minute
 from lab305_endpoint import PATH, Endpoint, Request, serving
 from temporalio.api.enums.v1 import ScheduleOverlapPolicy as Overlap
 from temporalio.api.schedule.v1 import Schedule
@@ -29,7 +30,7 @@ async def fire_once(lab: Lab, endpoint: Endpoint) -> Run:
 
 async def start_cron(lab: Lab, endpoint: Endpoint) -> tuple[Run, Blame]:
     """Gives the run, and the line that started it."""
-    place = await lab.call("start_cron", lab.client, "labs", endpoint.url, driver=DRIVER)
+    place, cron = await lab.call("start_cron", lab.client, "labs", endpoint.url, driver=DRIVER)
     at = line_or(place, Definition("start_cron"))
     await lab.settle()
     started = {(h.workflow.name, h.workflow_id) for h in lab.histories}
@@ -43,10 +44,17 @@ async def start_cron(lab: Lab, endpoint: Endpoint) -> tuple[Run, Blame]:
     )
     run = lab.run(CRON_ID)
     expect(
-        run.history.workflow.attributes.cron_schedule,
+        cron,
         "not-cron",
         "The workflow was started with no cron schedule, so the server will run it only once.",
         "Pass `cron_schedule` when you start it, and leave the repeating to the server.",
+        at=at,
+    )
+    expect(
+        is_every_minute(cron, in_schedule=False),
+        "wrong-interval",
+        f"The cron schedule {cron!r} does not fire every minute.",
+        "The five fields are minute, hour, day, month and weekday, and `*` means every.",
         at=at,
     )
     return run, at
@@ -70,7 +78,7 @@ def the_schedule(outcome: dict[str, Any]) -> Schedule:
 
 @check(task=1, points=2)
 async def test_posts_the_issue_to_the_endpoint(lab: Lab) -> None:
-    with serving(lab) as endpoint:
+    with serving() as endpoint:
         run = await fire_once(lab, endpoint)
     await run.result()
 
@@ -98,7 +106,7 @@ async def test_posts_the_issue_to_the_endpoint(lab: Lab) -> None:
 
 @check(task=1, points=1, needs=[test_posts_the_issue_to_the_endpoint])
 async def test_gives_the_endpoint_three_attempts(lab: Lab) -> None:
-    with serving(lab, failing=range(1000)) as endpoint:
+    with serving(failing=range(1000)) as endpoint:
         run = await fire_once(lab, endpoint)
 
     [step, *_] = run.history.activities
@@ -121,17 +129,9 @@ async def test_gives_the_endpoint_three_attempts(lab: Lab) -> None:
 
 @check(task=2, points=2, needs=[test_gives_the_endpoint_three_attempts])
 async def test_numbers_an_issue_every_minute_as_cron(lab: Lab) -> None:
-    with serving(lab, failing=range(2, 5)) as endpoint:
+    with serving(failing=range(2, 5)) as endpoint:
         run, at = await start_cron(lab, endpoint)
-        options = run.history.workflow.attributes
-        expect(
-            is_every_minute(options.cron_schedule),
-            "wrong-interval",
-            f"The cron schedule {options.cron_schedule!r} does not fire every minute.",
-            "The five fields are minute, hour, day, month and weekday, and `*` means every.",
-            at=at,
-        )
-        expect_limit_on_each_firing(options, at)
+        expect_limit_on_each_firing(run.history.workflow.attributes, at)
         await lab.until(lambda: sum(not h.open for h in run.histories) >= 4, "four firings")
 
     numbers = [request.body for request in endpoint.requests]
@@ -148,13 +148,6 @@ async def test_numbers_an_issue_every_minute_as_cron(lab: Lab) -> None:
 
 def issue_in(body: object) -> str:
     return str(body.get("issue") if isinstance(body, dict) else body)
-
-
-def is_every_minute(cron: str) -> bool:
-    """Whether each of the five fields is written as the whole of its range."""
-    ranges = ("0-59", "0-23", "1-31", "1-12", "0-6")
-    fields = [field.removesuffix("/1") for field in cron.split()]
-    return len(fields) == 5 and all(f in ("*", r) for f, r in zip(fields, ranges, strict=True))
 
 
 def expect_limit_on_each_firing(options: Any, at: Blame) -> None:
@@ -209,7 +202,9 @@ async def test_creates_a_schedule_that_cannot_jam(lab: Lab) -> None:
     others -= {"timezone_name", "jitter"}
     others |= {name for name in ("paused", "limited_actions") if getattr(schedule.state, name)}
     expect(
-        len(times) == 1 and (times == ["1m"] or is_every_minute(times[0])) and not others,
+        len(times) == 1
+        and (times == ["1m"] or is_every_minute(times[0], in_schedule=True))
+        and not others,
         "wrong-interval",
         "The Schedule should fire every minute, from now on. It has: "
         f"{', '.join([*times, *sorted(others)]) or 'no times at all'}.",
@@ -259,7 +254,7 @@ async def test_is_safe_to_create_twice(lab: Lab) -> None:
 @check(task=4, points=1, replays=True)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     await lab.replay_recorded()
-    with serving(lab) as endpoint:
+    with serving() as endpoint:
         # Not as cron: this server records a firing's return as a continue-as-new, which no
         # code can replay.
         await fire_once(lab, endpoint)

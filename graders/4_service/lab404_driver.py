@@ -11,6 +11,7 @@ import inspect
 import os
 import sys
 import time
+from contextlib import AsyncExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -25,9 +26,8 @@ from temporalio.worker._activity import _ActivityWorker
 from temporalio.worker._workflow import _WorkflowWorker
 
 from durable_labs.finding import Finding, shorten
-from durable_labs.host import calls, gate, source, tracing
+from durable_labs.host import calls, source, tracing
 from durable_labs.host.definitions import workflow_definition
-from durable_labs.judge.server import Server
 
 MAX_TESTS, MAX_ATTEMPTS, MAX_SLEEP = 30, 20, 5
 UNUSED = "cacheprovider capture debugging faulthandler logging threadexception unraisableexception"
@@ -66,13 +66,14 @@ def swap_workflow(patch, subject):
 
 
 def use_own_servers(patch):
-    """The kit's servers start sooner than the SDK's, and end with this process however it ends."""
+    """The judge's servers start sooner than the SDK's, and show it what the tests really ran."""
 
     async def start(**options):
-        server = await Server.start()
+        server = AsyncExitStack()
+        address = await server.enter_async_context(calls.test_server())
         kept = {k: options[k] for k in ("data_converter", "interceptors") if k in options}
-        client = await Client.connect(server.address, **kept)
-        owner = SimpleNamespace(shutdown=lambda: asyncio.to_thread(server.close))
+        client = await Client.connect(address, **kept)
+        owner = SimpleNamespace(shutdown=server.aclose)
         return _V1WorkflowEnvironment(client, owner)
 
     async def refuse(**_):
@@ -196,9 +197,8 @@ class Session:
 
         patch.setattr(CoreWorker, "complete_workflow_activation", completing)
         patch.setattr(_ActivityWorker, "_execute_activity", executing)
-        # Past the gate, which would wait for the judge's clock: these servers have their own.
-        patch.setattr(asyncio, "sleep", counted(gate._real_async_sleep))
-        patch.setattr(time, "sleep", counted(gate._real_sleep))
+        patch.setattr(asyncio, "sleep", counted(asyncio.sleep))
+        patch.setattr(time, "sleep", counted(time.sleep))
 
 
 def with_telling_asserts(lab):

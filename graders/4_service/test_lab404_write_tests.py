@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Any
 
 from durable_labs.finding import Place
-from durable_labs.judge import Budget, Lab, Run, check, expect, fail, recording
+from durable_labs.judge import Budget, History, Lab, Run, check, fail, recording
 from durable_labs.judge.failure import Failed
 from durable_labs.services import mail, payments
 
@@ -72,6 +72,16 @@ REWRITES = {
         ("days=4", "days=4.0003"),
     ],
 }
+RIGHT = "no bug"
+SHOWN_BY = {
+    "the reminder comes": ["timer"],
+    "the reminder goes": ["remind"],
+    "the trial is": ["remind"],
+    "cancel": ["cancel", "remind"],
+    "charge": ["charge"],
+    "pays": ["charge"],
+}
+"""The steps that a run has to take before it can show a bug, by words in the bug's name."""
 HANGS = ("test-hangs", "stalled", "spin")
 NOTICE = "Ask what a customer would see go wrong, bring that about in a test, and assert on it."
 
@@ -84,7 +94,7 @@ async def run_tests(lab: Lab, edits: Edits, first: int = 0) -> dict[str, Any]:
             raise LookupError(f"The workflow has no {old!r} to edit.")
         text = text.replace(old, new)
     try:
-        return await lab.call("run_tests", text, first, driver="lab404_driver.py")
+        session = await lab.call("run_tests", text, first, driver="lab404_driver.py")
     except Failed as failure:
         finding = failure.finding
         if finding.code not in HANGS:
@@ -92,10 +102,12 @@ async def run_tests(lab: Lab, edits: Edits, first: int = 0) -> dict[str, Any]:
         await lab.abandon_call()
         failed = {"error": finding.message, "place": finding.place, "number": first}
         if finding.code == "test-hangs":
-            return {"failed": failed | {"fix": finding.fix}}
-        error = "A test waits here for something that never comes."
-        fix = "Wait only for what a running worker will do, on the same task queue."
-        return {"failed": failed | {"error": error, "fix": fix}}
+            failed["fix"] = finding.fix
+        else:
+            failed["error"] = "A test waits here for something that never comes."
+            failed["fix"] = "Wait only for what a running worker will do, on the same task queue."
+        session = {"failed": failed, "todo": None}
+    return session | {"runs": await lab.test_runs()}
 
 
 def place_of(report: dict[str, Any]) -> Place | None:
@@ -115,35 +127,46 @@ def expect_finished(session: dict[str, Any]) -> None:
         fail("todo", todo["error"], at=place_of(todo))
 
 
+def expect_no_false_alarm(session: dict[str, Any]) -> None:
+    fix = "Compare what the test expects with the contract, and let no test depend on another."
+    expect_pass(session, "false-alarm", "Against the right workflow:", fix)
+
+
+def reaches_the_bug(bug: str, runs: list[History]) -> bool:
+    """Whether the server saw a run get far enough to show it. A replay needs no server."""
+    needed = {step for word, steps in SHOWN_BY.items() if word in bug for step in steps}
+    took = [{step.name if step.kind != "timer" else "timer" for step in run.steps} for run in runs]
+    return bug in DEPLOYS or any(needed <= steps for steps in took)
+
+
 async def expect_caught(lab: Lab, bugs: dict[str, Edits], first: int, fix: str = NOTICE) -> None:
-    """The test that caught one bug is tried first on the next."""
-    survivors = []
-    for bug, edits in bugs.items():
-        session = await run_tests(lab, edits, first)
+    """The right workflow is shuffled in among the bugs, so failing by guesswork earns nothing.
+
+    The test that caught one bug is tried first on the next.
+    """
+    sessions = {}
+    for bug in lab.shuffled([*bugs, RIGHT]):
+        session = sessions[bug] = await run_tests(lab, bugs.get(bug, []), first)
         if session["failed"]:
             first = session["failed"]["number"]
-        else:
-            expect_finished(session)
-            survivors.append(f"  - {bug}")
-    expect(
-        not survivors,
-        "bug-survived",
-        "\n".join(["Every test still passed when each of these bugs was planted:", *survivors]),
-        fix,
-        at=None,
-    )
+    expect_no_false_alarm(sessions[RIGHT])
+    survivors = [
+        bug
+        for bug in bugs
+        if not (sessions[bug]["failed"] and reaches_the_bug(bug, sessions[bug]["runs"]))
+    ]
+    if survivors:
+        expect_finished(sessions[survivors[0]])
+        listed = [f"  - {bug}" for bug in survivors]
+        happened = "No test ran into these bugs and failed, when each was planted:"
+        fail("bug-survived", "\n".join([happened, *listed]), fix, at=None)
 
 
 @check(task=1, points=2, budget=BUDGET)
 async def test_catches_bugs_in_a_paid_trial(lab: Lab) -> None:
     # Passing earns nothing by itself: a test that asserts nothing does that.
     session = await run_tests(lab, [])
-    expect_pass(
-        session,
-        "false-alarm",
-        "Against the right workflow:",
-        "Compare what the test expects with the lesson's contract. Run it with pytest to see more.",
-    )
+    expect_no_false_alarm(session)
     for call in lab.calls(mail.send, payments.charge):
         fail(
             "not-mocked",

@@ -35,6 +35,7 @@ def tickets_of(lab: Lab, approver: str) -> list[tickets.Ticket]:
 
 async def asked(lab: Lab, run: Run, *approvers: str) -> str:
     """It has asked these people in turn, and waits for the last. Gives that one's token."""
+    await run.quiet()
     steps = run.history.activities
     for step in steps[-1:]:
         expect(

@@ -20,7 +20,11 @@ Event = tuple[Any, ...]
 
 MAIN = Definition("run")
 _STORY = 4
-_ABANDON = "Cancel the other states as soon as the ending is known, and only then wait for RPCs."
+_BROKEN = ApplicationError("broken", non_retryable=True)
+_ABANDON = (
+    "Stop the other states as soon as the ending is known, and only then wait for RPCs. "
+    "Cancelling comes too late for one that has already been woken."
+)
 _FIXES = {
     "wait_until": "Start each next state at once, with the data as the writes have left it.",
     "execute": "Run it as soon as the wait is over, and no sooner. Give it the data as it is then, "
@@ -32,15 +36,15 @@ _FIXES = {
 class Lockstep:
     run: Run
 
-    def __init__(self, lab: Lab, states: dict[str, State]) -> None:
-        self.lab, self.model = lab, Model(states)
+    def __init__(self, lab: Lab, states: dict[str, State], together: bool = False) -> None:
+        """With `together`, the ending comes in one workflow task with the other states' answers."""
+        self.lab, self.model, self.together = lab, Model(states), together
         self.updates: list[WorkflowUpdateHandle[Any]] = []
         self.results: dict[str, Any] = {}
         """By activity ID."""
         self.holds = [lab.hold(name) for name in _FIXES]
         for name in _FIXES:
-            error = ApplicationError("broken", non_retryable=True)
-            lab.fail(name, error, times=math.inf, when=self._fails)
+            lab.fail(name, _BROKEN, times=math.inf, when=self._fails)
             lab.substitute(name, self._result)
 
     async def play(self, script: Sequence[Event] = (), picks: Iterable[int] = ()) -> Run:
@@ -57,7 +61,7 @@ class Lockstep:
             if not options:
                 await self._happen(self._way_on())
             elif isinstance(option := options[next(choices, 0) % len(options)], Ask):
-                self._answer(option)
+                await self._answer(option)
             else:
                 await self._happen(events.pop(0))
         await self._compare()
@@ -102,26 +106,55 @@ class Lockstep:
                 self._tell("the worker was killed")
                 await self.lab.worker.crash()
 
-    def _answer(self, ask: Ask) -> None:
+    async def _answer(self, ask: Ask) -> None:
         step = next(step for step in self._pending("activity") if _ask(step) == ask)
         result = self.results[step.id] = self.model.answer(ask)
         subject = ask.input.get("state") or ask.input["name"]
         self._tell(f"{ask.name}({subject}) {_outcome(ask, result)}")
-        self._release(step)
+        if self.together and self.model.ending and ask.name != "serve":
+            await self._end_together(step)
+        else:
+            self._release(step)
+
+    async def _end_together(self, ending: Step) -> None:
+        """While no worker is up, what happens piles up for one workflow task."""
+        known = {step.id for step in self.run.history.activities}
+        await self.lab.worker.stop()
+        for step in [ending, *self._answer_the_abandoned()]:
+            result = self.results[step.id]
+            activity = self.lab.client.get_async_activity_handle(
+                workflow_id=self.run.id, run_id=step.run_id, activity_id=step.id
+            )
+            if isinstance(result, Exception):
+                await activity.fail(_BROKEN)
+            else:
+                await activity.complete(result)
+        self._tell("all that came in one workflow task")
+        await self.lab.worker.start()
+        await self.run.parked()
+        self._expect_no_new_activity(known)
+
+    def _answer_the_abandoned(self) -> list[Step]:
+        steps = [s for s in self._pending("activity") if s.name != "serve"]
+        steps = [step for step in steps if step.id not in self.results]
+        for step in steps:
+            late = {"writes": {"x": "too late"}} if step.name == "execute" else None
+            self.results[step.id] = late
+            self._tell(f"the abandoned {step.name}({_ask(step).input.get('state')}) ended")
+        return steps
 
     async def _stir_the_abandoned(self) -> None:
         """While RPCs keep the workflow open, give the other states what they were waiting for."""
         known = {step.id for step in self.run.history.activities}
-        for step in self._pending("activity"):
-            if step.name != "serve" and step.id not in self.results:
-                late = {"writes": {"x": "too late"}} if step.name == "execute" else None
-                self.results[step.id] = late
-                self._tell(f"the abandoned {step.name}({_ask(step).input.get('state')}) ended")
-                self._release(step)
+        for step in self._answer_the_abandoned():
+            self._release(step)
         await self.run.parked()
         while self.model.unheard:
             await self._happen(("send", self.model.unheard.pop(0), "too late"))
         await self.run.parked()
+        self._expect_no_new_activity(known)
+
+    def _expect_no_new_activity(self, known: set[str]) -> None:
         for step in self.run.history.activities:
             expect(
                 step.id in known,

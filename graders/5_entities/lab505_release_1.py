@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from temporalio import activity, workflow
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ActivityError, ApplicationError
 
 with workflow.unsafe.imports_passed_through():
     from durable_labs.services import mail
@@ -62,6 +62,7 @@ class StateMachine:
     def __init__(self, start: Start) -> None:
         self.data = start.data
         self.channels: defaultdict[str, list[Any]] = defaultdict(list)
+        self.ended = False
 
     @workflow.signal
     def send(self, message: Message) -> None:
@@ -86,12 +87,30 @@ class StateMachine:
 
     async def visit(self, state: str) -> Decision:
         call = StateCall(state, self.data)
-        wait = await workflow.execute_activity(wait_until, call, start_to_close_timeout=TIMEOUT)
+        wait = await self.ask(wait_until, call)
         fired, received = await self.wait_for(wait) if wait else (False, {})
         call = StateCall(state, self.data, fired, received)
-        decision = await workflow.execute_activity(execute, call, start_to_close_timeout=TIMEOUT)
+        decision = await self.ask(execute, call)
+        if self.ended:
+            return Decision()
         self.apply(decision)
+        self.ended = decision.complete or decision.fail is not None
         return decision
+
+    async def ask(self, function: Any, call: StateCall) -> Any:
+        """Run a state's activity. Once the ending is known, give None.
+
+        `run` cancels the other states too late for one that wakes in the same workflow task.
+        """
+        if self.ended:
+            return None
+        try:
+            answer = await workflow.execute_activity(function, call, start_to_close_timeout=TIMEOUT)
+        except ActivityError:
+            if not self.ended:
+                self.ended = True
+                raise
+        return None if self.ended else answer
 
     async def wait_for(self, wait: Wait) -> tuple[bool, dict[str, Any]]:
         timer = asyncio.create_task(workflow.sleep(wait.timer)) if wait.timer else None

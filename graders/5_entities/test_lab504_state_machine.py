@@ -182,8 +182,16 @@ async def test_agrees_with_the_model_on_generated_graphs(lab: Lab, drawn: dict[s
     await Lockstep(lab, drawn["states"]).play(drawn["script"], drawn["picks"])
 
 
-@check(task=4, points=1, replays=True, restarts=True)
-async def test_survives_a_crash_and_replays(lab: Lab) -> None:
+@check(
+    task=4,
+    points=1,
+    replays=True,
+    restarts=True,
+    examples=[{"ending": "comes alone"}, {"ending": "completes"}, {"ending": "raises"}],
+)
+async def test_survives_a_crash_and_replays(lab: Lab, ending: str) -> None:
+    if ending != "comes alone":
+        return await end_among_other_answers(lab, ending)
     await lab.replay_recorded()
     states = {
         "a": State(writes={"y": 1}, next=["b", "c", "d"]),
@@ -192,7 +200,15 @@ async def test_survives_a_crash_and_replays(lab: Lab) -> None:
         "d": State(channels=["r"]),
     }
     await Lockstep(lab, states).play([("rpc", "count", "p"), ("crash",)])
-    await lab.replay()
+    return await lab.replay()
+
+
+async def end_among_other_answers(lab: Lab, ending: str) -> None:
+    """State d ends it all while the worker is down, and c executes before the worker is back."""
+    last = State(ending=DONE) if ending == "completes" else State(raises=True)
+    states = {"a": State(next=["b", "c", "d"]), "b": State(channels=["p"]), "c": State(), "d": last}
+    script = [("rpc", "count", "q")] * 2
+    await Lockstep(lab, states, together=True).play(script, (0, 0, 0, 0, 0, SCRIPT, SCRIPT, 1))
 
 
 @recording("one_after_another")

@@ -12,7 +12,6 @@ import select
 import signal
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn
@@ -24,6 +23,7 @@ from durable_labs.course import Course
 from durable_labs.errors import KitError
 from durable_labs.grading import Job, Judges
 from durable_labs.host.nursery import Nurseries
+from durable_labs.processes.keeper import ScratchFolder
 from durable_labs.report.result import CheckResult
 
 
@@ -43,7 +43,7 @@ class CellJudges(Judges):
         }
         if trial:
             environment[TRIAL] = "1"
-        kept = {name: os.environ[name] for name in {"TZ", "LD_LIBRARY_PATH"} & os.environ.keys()}
+        kept = {name: os.environ[name] for name in {"LD_LIBRARY_PATH"} & os.environ.keys()}
         return Nurseries.start(f"{__package__}.ancestor", environment | kept)
 
     def enter_cell(self, ancestors: Nurseries, course: Path) -> Cell:
@@ -62,8 +62,8 @@ class CellJudges(Judges):
 def main() -> None:
     policy, root, trial = pickle.load(sys.stdin.buffer)
     with (
-        tempfile.TemporaryDirectory(prefix="labs-cell-") as scratch,
-        CellJudges(policy, Path(scratch), root) as judges,
+        contextlib.closing(ScratchFolder()) as scratch,
+        CellJudges(policy, scratch.path, root) as judges,
     ):
         if trial:
             _try_a_cell(judges)

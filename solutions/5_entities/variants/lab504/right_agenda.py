@@ -153,7 +153,10 @@ class Interpreter:
     async def state(self, name: str) -> None:
         try:
             fired, received = False, {}
-            if wait := await self.call(wait_until, StateCall(name, self.data)):
+            if self.ending:
+                return
+            wait = await self.call(wait_until, StateCall(name, self.data))
+            if wait and not self.ending:
                 waiter = Waiter(wait, asyncio.Future())
                 self.waiters.append(waiter)
                 self.dispatch()
@@ -161,14 +164,18 @@ class Interpreter:
                 received, fired = await waiter.woken, waiter.fired
                 if bell:
                     bell.cancel()
+            if self.ending:
+                return
             decision = await self.call(execute, StateCall(name, self.data, fired, received))
         except Exception as error:
             self.ending = self.ending or error
             return
+        if self.ending:
+            return
         self.commit(decision)
         if decision.complete or decision.fail:
-            self.ending = self.ending or decision
-        elif not self.ending:
+            self.ending = decision
+        else:
             self.tasks += [asyncio.create_task(self.state(n)) for n in decision.next]
 
     @workflow.run

@@ -104,6 +104,7 @@ class StateMachine:
         self.data = start.data
         self.queues: dict[str, list[Any]] = {}
         self.turn = asyncio.Semaphore()
+        self.over = False
 
     @workflow.signal
     def send(self, message: Message) -> None:
@@ -112,15 +113,31 @@ class StateMachine:
     @workflow.update
     async def rpc(self, request: Rpc) -> Any:
         async with self.turn:
-            reply = await self.change(serve, RpcCall(request.name, request.input, self.data))
+            call = RpcCall(request.name, request.input, self.data)
+            reply = await workflow.execute_activity(serve, call, start_to_close_timeout=TIMEOUT)
+            self.change(reply)
         return reply.result
 
-    async def change(self, function: Any, call: Any) -> Any:
-        answer = await workflow.execute_activity(function, call, start_to_close_timeout=TIMEOUT)
+    async def ask(self, function: Any, call: StateCall) -> Any:
+        """A state that has been abandoned goes no further."""
+        await self.stop_if_over()
+        try:
+            answer = await workflow.execute_activity(function, call, start_to_close_timeout=TIMEOUT)
+        except Exception:
+            await self.stop_if_over()
+            self.over = True
+            raise
+        await self.stop_if_over()
+        return answer
+
+    async def stop_if_over(self) -> None:
+        if self.over:
+            await asyncio.Future()
+
+    def change(self, answer: Any) -> None:
         self.data |= answer.writes
         for message in answer.publish:
             self.send(message)
-        return answer
 
     async def pause(self, wait: Wait) -> bool:
         def ready() -> bool:
@@ -144,11 +161,13 @@ class StateMachine:
 
     async def enter(self, state: str) -> None:
         call = StateCall(state, self.data)
-        wait = await workflow.execute_activity(wait_until, call, start_to_close_timeout=TIMEOUT)
+        wait = await self.ask(wait_until, call)
         if wait is not None:
             call.fired = await self.pause(wait)
             call.received = {n: self.queues[n].pop(0) for n in wait.channels if self.queues.get(n)}
-        decision = await self.change(execute, call)
+        decision = await self.ask(execute, call)
+        self.change(decision)
+        self.over = decision.complete or bool(decision.fail)
         if decision.fail:
             raise ApplicationError(decision.fail)
         if decision.complete:

@@ -1,0 +1,1 @@
+"""Starting, talking to, watching and ending other processes."""
