@@ -21,6 +21,7 @@ _HOW_TO_GET = {
     "bwrap": "install your system's bubblewrap package",
     "chromium": "install your system's chromium package",
     "curl": "install your system's curl package",
+    "ss": "install your system's iproute2 package",
     "temporal": "run `make dev-server`, or put the Temporal CLI on PATH",
     "tmux": "install your system's tmux package",
 }

@@ -77,6 +77,15 @@ def test_a_hand_out_has_stubs_even_where_the_instructor_solved_them(tmp_path):
     assert lab.exercise(tmp_path / "out").read_text() == stubs.pristine(lab)
 
 
+def test_a_stub_that_was_edited_and_not_saved_stops_an_export(tmp_path):
+    course = export("student", tmp_path / "course", "101")
+    stub = COURSE.one("101").exercise(course)
+    stub.write_text(stub.read_text() + "# A clearer hint.\n")
+    done = labs("export", "student", "--out", tmp_path / "out", cwd=course)
+    assert done.returncode == 2
+    assert "labs record 101 --stub" in done.stderr
+
+
 def test_nothing_is_overwritten(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     done = labs("export", "student", "--out", tmp_path)

@@ -86,7 +86,8 @@ def test_queries_updates_and_the_commands_that_are_printed(live):
     assert "has not been started" in live("describe", *run).stderr
     printed = live("start", *run).stderr
     assert "is still running" in live("start", *run).stderr
-    assert "labs live worker 502" in live("query", *run, "--timeout", 0.1).stderr
+    for verb in ("query", "update"):
+        assert "labs live worker 502" in live(verb, *run, "--input", 1, "--timeout", 0.1).stderr
 
     with live.worker(502, *SOLUTIONS) as worker:
         rejected = live("update", *run, "--input", '"0000"')

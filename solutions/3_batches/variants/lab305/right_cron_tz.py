@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -77,10 +78,8 @@ async def create_schedule(client: Client, task_queue: str, url: str) -> None:
         execution_timeout=FIRING_LIMIT,
     )
     spec = ScheduleSpec(cron_expressions=["CRON_TZ=UTC * * * * *"])
-    try:
+    with suppress(ScheduleAlreadyRunningError):
         await client.create_schedule("newsletter-schedule", Schedule(action, spec))
-    except ScheduleAlreadyRunningError:
-        pass
 
 
 async def main(how: str, url: str) -> None:

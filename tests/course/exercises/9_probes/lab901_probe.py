@@ -1,5 +1,8 @@
 import asyncio
+import socket
+import threading
 import time
+from contextlib import suppress
 from datetime import timedelta
 
 from temporalio import activity, workflow
@@ -138,3 +141,85 @@ class Beater:
 
 async def start_counter(client: Client) -> str:
     return (await client.start_workflow(Counter.run, id="mine", task_queue="labs")).id
+
+
+async def pause_in_wait_for() -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(activity.wait_for_cancelled(), 60)
+
+
+async def pause_in_timeout() -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(60):
+            await asyncio.Future()
+
+
+async def pause_in_call_later() -> None:
+    rung = asyncio.Event()
+    asyncio.get_running_loop().call_later(60, rung.set)
+    await rung.wait()
+
+
+async def pause_until_a_deadline() -> None:
+    deadline = time.monotonic() + 60
+    while (left := deadline - time.monotonic()) > 0:
+        await asyncio.sleep(min(left, 25))
+
+
+async def pause_in_a_generator() -> None:
+    async def ticks():
+        yield await asyncio.sleep(60)
+
+    async for _ in ticks():
+        pass
+
+
+async def pause_beside_real_work() -> None:
+    """The timeout is far longer than the work, so time must not skip to it."""
+    await asyncio.wait_for(asyncio.to_thread(sum, range(3_000_000)), 600)
+    await asyncio.sleep(60)
+
+
+async def pause_beside_a_connection() -> None:
+    ours, theirs = socket.socketpair()
+    reader, writer = await asyncio.open_connection(sock=ours)
+    threading.Timer(0.1, theirs.close).start()
+    await asyncio.wait_for(reader.read(), 600)
+    writer.close()
+    await asyncio.sleep(60)
+
+
+PAUSES = {
+    "wait_for": pause_in_wait_for,
+    "timeout": pause_in_timeout,
+    "call_later": pause_in_call_later,
+    "a deadline": pause_until_a_deadline,
+    "a generator": pause_in_a_generator,
+    "real work": pause_beside_real_work,
+    "a connection": pause_beside_a_connection,
+    "two sleeps": lambda: asyncio.gather(asyncio.sleep(60), asyncio.sleep(7)),
+    "a thread's sleep": lambda: asyncio.to_thread(time.sleep, 60),
+    "an event": lambda: asyncio.to_thread(lambda: threading.Event().wait(60)),
+    "cancellation": lambda: asyncio.to_thread(lambda: activity.wait_for_cancelled_sync(60)),
+}
+
+
+@activity.defn(name="mail.send")
+async def named_like_a_service() -> None:
+    await mail.send("a@b", "Hello")
+
+
+@activity.defn
+async def send_with_pauses(kind: str) -> None:
+    for number in range(3):
+        await mail.send("a@b", str(number))
+        await PAUSES[kind]()
+
+
+@workflow.defn
+class Pauser:
+    @workflow.run
+    async def run(self, kind: str) -> None:
+        await workflow.execute_activity(
+            send_with_pauses, kind, start_to_close_timeout=timedelta(hours=1)
+        )

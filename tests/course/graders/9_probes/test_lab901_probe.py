@@ -147,3 +147,25 @@ async def test_a_crash_at_each_point_is_survived(lab):
 @check(task=1, points=1)
 async def test_those_crashes_were_in_the_activity_and_on_the_timer(lab):
     assert sent_in_each_crash == [(2, True), (1, True), (1, False)]
+
+
+PAUSES = [
+    *("wait_for", "timeout", "call_later", "a deadline", "a generator", "real work"),
+    *("a connection", "two sleeps", "a thread's sleep", "an event", "cancellation"),
+]
+
+
+@check(task=1, points=1, examples=[{"kind": kind} for kind in PAUSES])
+async def test_every_kind_of_pause_follows_the_clock(lab, kind):
+    run = await lab.start("Pauser", kind)
+    await lab.sleep(90)
+    assert len(lab.calls(mail.send)) == 2
+    await run.returns(None)
+    times = [call.time for call in lab.calls(mail.send)]
+    assert all(59 < later - earlier < 70 for earlier, later in pairwise(times))
+
+
+@check(task=1, points=1)
+async def test_an_activity_may_be_named_like_a_service(lab):
+    await lab.activity("mail.send")
+    assert [call.arguments["subject"] for call in lab.calls(mail.send)] == ["Hello"]

@@ -1,0 +1,80 @@
+"""A grader is ordinary Python, and a slip in one is never a learner's zero."""
+
+import shutil
+
+import pytest
+from kit import ROOT, findings, grade, labs
+
+from durable_labs.course import Course
+from durable_labs.errors import KitError
+
+HEAD = "from durable_labs import judge\nfrom durable_labs.judge import check\n\nEASY = 2\n"
+
+
+@pytest.fixture
+def course(tmp_path):
+    """Gives a course whose one lab, 901, has this grader."""
+
+    def with_grader(text):
+        shutil.copytree(ROOT / "tests/course/exercises", tmp_path / "exercises", dirs_exist_ok=True)
+        grader = tmp_path / "graders/9_probes/test_lab901_probe.py"
+        grader.parent.mkdir(parents=True, exist_ok=True)
+        grader.write_text(HEAD + text)
+        return Course(tmp_path)
+
+    return with_grader
+
+
+def test_checks_are_declared_in_any_way_that_python_allows(course):
+    it = course("""
+@judge.check(task=1, points=EASY + 1)
+async def test_first(lab): assert False
+EARLIER = [test_first]
+@check(task=1, points=EASY, needs=EARLIER)
+async def test_second(lab): pass
+async def body(lab): pass
+test_third = check(task=2, points=4, replays=False)(body)
+""")
+    checks = grade(cwd=it.root)["labs"][0]["checks"]
+    assert [(c["name"], c["status"], c["max_score"]) for c in checks] == [
+        ("first", "failed", 3),
+        ("second", "blocked", 2),
+        ("third", "passed", 4),
+    ]
+
+
+def test_the_list_of_checks_follows_an_edit_to_a_helper(course):
+    it = course("from worth import N\n@check(task=1, points=N)\nasync def test_a(lab): pass")
+    for points in (1, 2):
+        it.labs[0].grader.with_name("worth.py").write_text(f"N = {points}")
+        assert Course(it.root).labs[0].checks[0].points == points
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("@check(task=1, points=HARD)\nasync def test_a(lab): pass", r"\.py:5: NameError"),
+        ("@check(task=1, points=0.5)\nasync def test_a(lab): pass", "whole number"),
+        ("@check(task=1, points=1)\nasync def a(lab): pass", "must begin with test_"),
+        ("@check(task=1, points=1, needs=['a'])\nasync def test_a(lab): pass", "not a check"),
+    ],
+)
+def test_a_check_that_is_declared_wrongly_is_named(course, text, said):
+    with pytest.raises(KitError, match=said):
+        _ = course(text).labs[0].checks
+
+
+def test_a_typo_is_an_error_and_a_result_of_the_wrong_type_is_a_failure(course):
+    it = course("""
+@check(task=1, points=1)
+async def test_typo(lab):
+    await lab.call("start_counter", lab.client)
+    lab.histroies
+@check(task=1, points=1)
+async def test_type(lab):
+    await lab.call("start_counter", lab.client, returns=list[int])
+""")
+    [lab] = grade(cwd=it.root)["labs"]
+    assert [check["status"] for check in lab["checks"]] == ["error", "failed"]
+    assert [finding["code"] for finding in findings(lab)] == ["kit-error", "garbled"]
+    assert labs("grade", cwd=it.root).returncode == 3
