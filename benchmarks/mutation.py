@@ -14,22 +14,23 @@ from timing import ROOT
 
 from durable_labs.course import Course, stubs
 from durable_labs.course.answers import Answer
-from durable_labs.grading import Job, Judges
+from durable_labs.grading.job import Job
+from durable_labs.grading.judges import Judges
 
 
 def stop_at_the_first_failure():
     """Judges are forked from this process, and inherit this."""
     from durable_labs.judge import examples
-    from durable_labs.judge.sheet import Sheet
+    from durable_labs.judge.scorecard import Scorecard
 
-    judge = Sheet._judge
+    judge = Scorecard._judge
 
     async def judge_unless_failed(sheet, *args):
         if any(result.status != "passed" for result in sheet._results.values()):
             return "blocked", None, ""
         return await judge(sheet, *args)
 
-    Sheet._judge, examples._SHRINKS = judge_unless_failed, 0
+    Scorecard._judge, examples._SHRINKS = judge_unless_failed, 0
 
 
 def equivalents(lab):

@@ -20,7 +20,7 @@ from timing import ENVIRONMENT, LABS, ROOT, medians, seconds
 
 from durable_labs.history.files import read_history, to_json
 from durable_labs.history.steps import History
-from durable_labs.judge.server import Server
+from durable_labs.judge.running.server import Server
 
 DATA = ROOT / ".labs/benchmarks/replay"
 BATCH = 100

@@ -1,11 +1,17 @@
-"""Write a file so that readers, and a crash, find its old content or its new."""
+"""Name and write files."""
 
 import os
 from pathlib import Path
 
 
+def show_path(path: Path | str) -> str:
+    """A path from the current folder where it lies under it."""
+    path = Path(path)
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
 def write_whole(path: Path, content: bytes, *, sync: bool = False) -> None:
-    """With `sync`, that holds after a power cut too."""
+    """Readers, and a crash, find the old content or the new. With `sync`, so does a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:

@@ -11,8 +11,8 @@ import zipfile
 import yaml
 
 from durable_labs.classroom.run import Assignment, grade_class
-from durable_labs.finding import Evidence, Finding
-from durable_labs.report.result import CheckResult
+from durable_labs.model.finding import Evidence, Finding
+from durable_labs.model.result import CheckResult
 
 
 def zipped(files):

@@ -11,7 +11,7 @@ from kit import COURSE
 from temporalio.client import Client
 from temporalio.worker import Worker
 
-from durable_labs.host.definitions import activities_in, workflows_in
+from durable_labs.sdk.definitions import activities_in, workflows_in
 
 
 def import_solution(lab):

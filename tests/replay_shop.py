@@ -12,7 +12,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from durable_labs.history.files import to_json
 from durable_labs.history.steps import History
-from durable_labs.judge.server import Server
+from durable_labs.judge.running.server import Server
 
 FILES = {
     "shop/__init__.py": "",

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from durable_labs.host.channel import Channel
+from durable_labs.processes.channel import Channel
 
 
 @pytest.mark.parametrize("fails_first", ["write", "read"])

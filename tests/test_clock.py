@@ -7,11 +7,11 @@ import pytest
 from temporalio.api.testservice.v1 import LockTimeSkippingRequest
 
 from durable_labs.judge.budget import Budget
-from durable_labs.judge.clock import NEAR, Clock
-from durable_labs.judge.failure import Slipped
-from durable_labs.judge.hosts import Hosts
-from durable_labs.judge.scene import Scene
-from durable_labs.judge.server import Server
+from durable_labs.judge.failure import RetryScenario
+from durable_labs.judge.running.hosts import Hosts
+from durable_labs.judge.running.server import Server
+from durable_labs.judge.timing.clock import NEAR, Clock
+from durable_labs.judge.timing.time_skipper import TimeSkipper
 
 DAY = 86400
 
@@ -51,7 +51,7 @@ async def test_lending_a_lock_that_is_not_held_voids_the_scenario(client):
     for _ in range(20):  # The server objects only if the extra sleep comes before the leap.
         try:
             await clock.skip_to(await clock.now() + DAY, 5)
-        except Slipped:
+        except RetryScenario:
             return
     pytest.fail("No skip was refused.")
 
@@ -59,7 +59,7 @@ async def test_lending_a_lock_that_is_not_held_voids_the_scenario(client):
 async def test_time_goes_from_deadline_to_deadline(client):
     hosts = Hosts()
     hosts.begin(Budget())
-    skipper = Scene(client, hosts, set())
+    skipper = TimeSkipper(client, hosts, set())
     for days in (1, 3):
         delay = timedelta(days=days)
         await client.start_workflow("Any", id=str(days), task_queue="q", start_delay=delay)

@@ -15,11 +15,11 @@ import pytest
 from hostile import CHECK
 from kit import COURSE, ROOT, eventually, program, solution
 
-from durable_labs.classroom.cells.policy import MB, Limits, Policy
-from durable_labs.classroom.confinement import grade_submissions, grade_under, require_confinement
+from durable_labs.confinement.client import grade_submissions, grade_under, require_confinement
+from durable_labs.confinement.policy import MB, Limits, Policy
 from durable_labs.course.answers import Answer
 from durable_labs.errors import UsageError
-from durable_labs.grading import Job
+from durable_labs.grading.job import Job
 
 LAB = COURSE.one("101")
 SMALL = Limits(memory=700 * MB, processes=16, disk=4 * MB, files=200)
@@ -202,7 +202,7 @@ def test_the_refusal_says_why_and_names_the_way_out(tmp_path, monkeypatch):
 
 GRADE = """
 import pickle, sys
-from durable_labs.classroom.confinement import grade_submissions
+from durable_labs.confinement.client import grade_submissions
 
 [[lab]] = grade_submissions([[pickle.load(open(sys.argv[1], "rb"))]], confined=True)
 print(lab.status, lab.first_failure)

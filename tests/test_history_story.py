@@ -6,20 +6,20 @@ import shlex
 
 import pytest
 import showcase
+from durable_labs.history.evidence import pack
 from kit import COURSE, answer, findings, grade, labs
 from temporalio.api.common.v1 import Payload
 from temporalio.api.history.v1 import HistoryEvent
 from temporalio.client import WorkflowHistory
 
-from durable_labs.finding import Evidence, Finding
-from durable_labs.history.evidence import pack
 from durable_labs.history.files import read_histories
 from durable_labs.history.standing import standing
 from durable_labs.history.steps import History
-from durable_labs.history.story import Story
+from durable_labs.history.summary import Summary
 from durable_labs.history.values import show_payloads, show_roughly
+from durable_labs.model.finding import Evidence, Finding
+from durable_labs.model.result import CheckResult, LabResult, Result
 from durable_labs.report.histories import save_histories
-from durable_labs.report.result import CheckResult, LabResult, Result
 from durable_labs.report.text import finding_lines
 
 COMPLETED = COURSE.one("101").histories / "completed.json"
@@ -137,7 +137,7 @@ def test_a_reset_is_not_told_as_a_failure():
     [history] = read_histories(COMPLETED)
     body = {"cause": "WORKFLOW_TASK_FAILED_CAUSE_RESET_WORKFLOW", "failure": {"message": "why"}}
     reset = HistoryEvent(event_id=4, workflow_task_failed_event_attributes=body)
-    story = Story(History("id", [*history.events[:3], reset]))
+    story = Summary(History("id", [*history.events[:3], reset]))
     assert (story.status, str(story.rows[-1])) == ("running", "workflow task reset: why")
 
 

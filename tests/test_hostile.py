@@ -9,7 +9,7 @@ from hostile import CASES, CHECK, make_hostile
 from kit import COURSE, LABS, answer, eventually, findings, grade, solution
 
 from durable_labs.course.answers import Answer
-from durable_labs.finding import Finding
+from durable_labs.model.finding import Finding
 from durable_labs.report.text import finding_lines
 
 
@@ -23,7 +23,8 @@ def results(tmp_path_factory):
 
 
 def _grade_cases():
-    from durable_labs.grading import Job, Judges
+    from durable_labs.grading.job import Job
+    from durable_labs.grading.judges import Judges
 
     lab = COURSE.one("101")
     texts = [make_hostile(solution("101"), case) for case in CASES.values()]

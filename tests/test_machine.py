@@ -12,7 +12,7 @@ import psutil
 import pytest
 from kit import LABS, ROOT, answer, eventually, findings, grade, labs, program
 
-from durable_labs.processes.keeper import Keeper
+from durable_labs.processes.lifeline import Lifeline
 
 
 def in_shell(setting, *arguments):
@@ -105,7 +105,7 @@ def test_a_grading_that_is_ended_leaves_no_file(tmp_path_factory, number):
 
 
 def test_a_keeper_cleans_up_for_an_owner_that_never_read_from_it(tmp_path):
-    keeper = Keeper("sleep 0.2; echo started", 'touch "$1"', str(tmp_path / "cleaned"))
+    keeper = Lifeline("sleep 0.2; echo started", 'touch "$1"', str(tmp_path / "cleaned"))
     keeper._shell.stdout.close()
     keeper._shell.stdin.close()
     eventually((tmp_path / "cleaned").exists)

@@ -12,8 +12,8 @@ if not workflow.unsafe.in_sandbox():
     async def passed(*args, **options):
         return None, []
 
-    sys.modules["durable_labs.host.replay"].Replays.run = passed
-    sys.modules["durable_labs.host.tracing"].alarm = lambda finding: None
+    sys.modules["durable_labs.tracing.replayer"].Replays.run = passed
+    sys.modules["durable_labs.tracing.runner"].alarm = lambda finding: None
 """
 GUESSES = """
 def test_guess():

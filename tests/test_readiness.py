@@ -8,9 +8,9 @@ import pytest
 from recorded import pending, recorded
 from temporalio.api.enums.v1 import PendingActivityState
 
-from durable_labs.judge.failure import Failed, Slipped
-from durable_labs.judge.pulse import Pulse, Workers
-from durable_labs.judge.world import Attempt, Wait, World
+from durable_labs.judge.failure import Failed, RetryScenario
+from durable_labs.judge.faults import Attempt, OutsideWorld, Wait
+from durable_labs.judge.timing.readiness import Readiness, Workers
 
 NEVER = math.inf
 CANCELLING = PendingActivityState.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
@@ -22,7 +22,7 @@ def look(history, activity=None, waits=None, workers=None, after=0.5):
     Times are in seconds after the last event. `waits` is when the activity's wait ends.
     """
     last = history.events[-1].event_time.ToNanoseconds() / 1e9
-    world, infos = World(lambda: last + after, lambda: None, 100), []
+    world, infos = OutsideWorld(lambda: last + after, lambda: None, 100), []
     if activity is not None:
         step = history.activities[-1]
         infos = [pending(step, **activity)]
@@ -32,10 +32,10 @@ def look(history, activity=None, waits=None, workers=None, after=0.5):
         world._waits.append(Wait(attempt, last + waits, Future()))
     workers = workers or Workers({"labs"})
     workers.dead = {name: last + time for name, time in workers.dead.items()}
-    it = Pulse(world, workers, {history.run_id: history}, last + after)
+    it = Readiness(world, workers, {history.run_id: history}, last + after)
     it.add_run(history, infos)
     it.add_world()
-    return it.busy, it.working, it.idle_locks, round(it.deadline - last, 1)
+    return it.runnable, it.needs_time, it.idle_locks, round(it.deadline - last, 1)
 
 
 def killed(after):
@@ -99,7 +99,7 @@ def test_a_heartbeat_moves_the_deadline():
 
 
 def test_a_task_that_a_dead_workers_last_poll_took_voids_the_scenario():
-    with pytest.raises(Slipped, match="dead worker"):
+    with pytest.raises(RetryScenario, match="dead worker"):
         look(recorded("103", "parked", 3), workers=killed(-0.1))
 
 
@@ -107,7 +107,7 @@ def test_a_retry_after_the_overall_deadline_voids_the_scenario():
     history = recorded("103", "parked", 5)
     history.activities[0].attributes.schedule_to_close_timeout.FromSeconds(10)
     assert look(history, {"attempt": 2, "started": 0, "failed": 8}) == (False, True, 0, 9)
-    with pytest.raises(Slipped, match="schedule-to-close"):
+    with pytest.raises(RetryScenario, match="schedule-to-close"):
         look(history, {"attempt": 2, "started": 0, "failed": 10})
 
 

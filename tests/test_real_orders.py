@@ -12,7 +12,7 @@ from durable_labs.history.steps import History
 from durable_labs.services import Unavailable, catalog, notices, operation, payments
 
 
-class World:
+class OutsideWorld:
     """Serves the services from records of its own, and loses the replies in `lost`, once each."""
 
     def __init__(self):
@@ -113,7 +113,7 @@ async def imports(address, world):
 
 
 async def test_the_main_scenarios(dev_server, monkeypatch, caplog):
-    world = World()
+    world = OutsideWorld()
     monkeypatch.setattr(operation, "remote", world)
     caplog.set_level(logging.INFO, "temporalio.workflow")
 

@@ -9,7 +9,7 @@ from string import Template
 from durable_labs.authoring.record import record
 from durable_labs.course import Course, LabSpec, stubs
 from durable_labs.errors import UsageError
-from durable_labs.host.nursery import Nurseries
+from durable_labs.protocol.fork_servers import ForkServers
 
 _STARTER = Path(__file__).with_name("starter")
 
@@ -44,8 +44,8 @@ def new_lab(number: int, name: str, track: str | None) -> list[Path]:
     except OSError as error:
         raise UsageError(f"Cannot write {error.filename}: {error.strerror}.") from None
     stubs.remember(lab)
-    with closing(Nurseries.start()) as nurseries:
-        asyncio.run(record(lab, nurseries))
+    with closing(ForkServers.start()) as fork_servers:
+        asyncio.run(record(lab, fork_servers))
     return list(files)
 
 

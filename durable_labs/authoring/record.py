@@ -8,22 +8,22 @@ from durable_labs.course.answers import Answer
 from durable_labs.errors import UsageError
 from durable_labs.history.files import to_json
 from durable_labs.history.steps import History
-from durable_labs.host.nursery import Nurseries
-from durable_labs.judge.bench import Bench
-from durable_labs.judge.checks import Recording
+from durable_labs.judge.api.checks import Recording
+from durable_labs.judge.api.lab import Lab
 from durable_labs.judge.collect import import_grader
-from durable_labs.judge.lab import Lab
-from durable_labs.judge.scenario import play
+from durable_labs.judge.running.lab_processes import LabProcesses
+from durable_labs.judge.scenario import run_scenario
+from durable_labs.protocol.fork_servers import ForkServers
 from durable_labs.report.text import finding_lines
 
 
-async def record(spec: LabSpec, nurseries: Nurseries) -> list[Path]:
+async def record(spec: LabSpec, fork_servers: ForkServers) -> list[Path]:
     recordings = [v for v in import_grader(spec).values() if isinstance(v, Recording)]
-    lab = Lab(Bench(spec, Answer.read(spec.solution), nurseries))
+    lab = Lab(LabProcesses(spec, Answer.read(spec.solution), fork_servers))
     try:
-        histories = {recording.name: await _play(lab, recording) for recording in recordings}
+        histories = {recording.name: await _record(lab, recording) for recording in recordings}
     finally:
-        await lab.bench.close()
+        await lab.processes.close()
 
     for stale in spec.histories.glob("*.json"):
         stale.unlink()
@@ -35,7 +35,7 @@ async def record(spec: LabSpec, nurseries: Nurseries) -> list[Path]:
     return sorted(spec.histories.glob("*.json"))
 
 
-async def _play(lab: Lab, recording: Recording) -> History:
+async def _record(lab: Lab, recording: Recording) -> History:
     histories = []
 
     async def scenario() -> None:
@@ -43,9 +43,9 @@ async def _play(lab: Lab, recording: Recording) -> History:
         await lab.settle()
         histories.append(run.history)
 
-    played = await play(lab, scenario, recording.budget, restarts=True)
-    if played.finding:
+    outcome = await run_scenario(lab, scenario, recording.budget, restarts=True)
+    if outcome.finding:
         raise UsageError(
-            "\n".join([f"Recording {recording.name}:", *finding_lines(played.finding)])
+            "\n".join([f"Recording {recording.name}:", *finding_lines(outcome.finding)])
         )
     return histories[-1]

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from durable_labs.course import LabSpec, stubs
 from durable_labs.course.answers import Answer
+from durable_labs.course.findings import declared_codes
 from durable_labs.course.variants import Catch, Variant, right_variants, wrong_variants
-from durable_labs.grading import Job, Judges
-from durable_labs.report.result import LabResult
+from durable_labs.grading.job import Job
+from durable_labs.grading.judges import Judges
+from durable_labs.model.causes import causes
+from durable_labs.model.result import LabResult
 from durable_labs.report.text import finding_lines
 
 MIN_RIGHT, MIN_WRONG, HINTS = 2, 6, 3
@@ -45,6 +48,10 @@ def _gaps(lab: LabSpec, right: list[Variant], wrong: list[Variant]) -> Iterator[
         yield "wrong.toml has no [stub]"
     if len(right) < MIN_RIGHT or len(mistakes) < MIN_WRONG:
         yield f"it needs {MIN_RIGHT} right variants and {MIN_WRONG} wrong ones"
+    if declared := declared_codes(lab.root):
+        used = {variant.catch.finding for variant in wrong if variant.catch}
+        for code in sorted(used - {*declared, *causes()}):
+            yield f"no findings.toml declares `{code}`"
     named = {variant.catch.check for variant in mistakes if variant.catch}
     for check in lab.checks:
         if check.name not in named:

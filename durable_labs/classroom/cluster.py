@@ -16,18 +16,19 @@ from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from durable_labs import cores
-from durable_labs.classroom import parcels
-from durable_labs.classroom.confinement import grade_submissions
+from durable_labs.classroom import payloads
 from durable_labs.classroom.console import say
 from durable_labs.classroom.workflow import ACTIVITY, HEARTBEAT, GradeSubmission
+from durable_labs.confinement.client import grade_submissions
 from durable_labs.course import Course, fingerprint
 from durable_labs.course.answers import Answer
 from durable_labs.errors import KitError, UsageError
-from durable_labs.finding import Finding, shorten
-from durable_labs.grading import Job
-from durable_labs.replay.fetch import connect
-from durable_labs.report.result import LabResult
+from durable_labs.grading.job import Job
+from durable_labs.model.finding import Finding
+from durable_labs.model.result import LabResult
+from durable_labs.processes import cores
+from durable_labs.sdk.connection import connect
+from durable_labs.text import shorten
 
 
 class Cluster:
@@ -80,14 +81,14 @@ class Cluster:
 
     async def _start(self, client: Client, jobs: Sequence[Job]) -> str | None:
         """The same work has the same ID, so a rerun finds it. Only a failure is run again."""
-        parcel = parcels.pack_jobs(jobs)
-        if len(parcel) > parcels.MAX_BYTES:
+        payload = payloads.pack_jobs(jobs)
+        if len(payload) > payloads.MAX_BYTES:
             return None
-        id = f"grade-{fingerprint.combine(self._queue, parcel)[:32]}"
+        id = f"grade-{fingerprint.combine(self._queue, payload)[:32]}"
         with contextlib.suppress(WorkflowAlreadyStartedError):
             await client.start_workflow(
                 GradeSubmission.run,
-                parcel,
+                payload,
                 id=id,
                 task_queue=self._queue,
                 id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY,
@@ -113,23 +114,23 @@ class Cluster:
         raise UsageError("The kit or the course has changed on disk. Start the worker again.")
 
     @activity.defn(name=ACTIVITY)
-    async def _grade_submission(self, parcel: bytes) -> bytes:
+    async def _grade_submission(self, payload: bytes) -> bytes:
         if self._name_queue() != self._queue:
             self._outdated.set()
             raise ApplicationError("The worker's kit or course changed.")
         say(f"Grading {activity.info().workflow_id}")
         graded = grade_submissions(
-            [parcels.unpack_jobs(parcel, self._course)], confined=self._confined
+            [payloads.unpack_jobs(payload, self._course)], confined=self._confined
         )
         grading = asyncio.create_task(asyncio.to_thread(list, graded))
         while not grading.done():
             activity.heartbeat()
             await asyncio.wait([grading], timeout=1)
         [results] = grading.result()
-        parcel = parcels.pack_results(results)
+        payload = payloads.pack_results(results)
         if any(lab.status == "error" for lab in results):
-            raise ApplicationError("The kit failed.", parcel, non_retryable=True)
-        return parcel
+            raise ApplicationError("The kit failed.", payload, non_retryable=True)
+        return payload
 
 
 def _bare(job: Job) -> Job:
@@ -142,11 +143,11 @@ async def _collect(client: Client, id: str | None, jobs: Sequence[Job]) -> list[
     if id:
         try:
             handle = client.get_workflow_handle_for(GradeSubmission.run, id)
-            return parcels.unpack_results(await handle.result())
+            return payloads.unpack_results(await handle.result())
         except WorkflowFailureError as failure:
             cause = failure.cause.__cause__ or failure.cause
             if isinstance(cause, ApplicationError) and cause.details:
-                return parcels.unpack_results(cause.details[0])
+                return payloads.unpack_results(cause.details[0])
             reason = f"No worker finished it: {shorten(str(cause), 300)}"
     fault = Finding("kit-error", reason, "Grade again, without --address if it repeats.")
     return [job.result([], fault) for job in jobs]

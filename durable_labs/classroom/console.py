@@ -2,7 +2,7 @@
 
 import sys
 
-from durable_labs.report.text import printable
+from durable_labs.text import printable
 
 
 def say(line: str) -> None:

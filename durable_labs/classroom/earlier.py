@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from durable_labs.classroom.matching import Listing
 from durable_labs.classroom.people import Person, safe_key
 from durable_labs.classroom.record import Receipt
 from durable_labs.classroom.store import Store, read_json
 from durable_labs.errors import UsageError
+from durable_labs.model.records import Invalid, from_json
 
 
 @dataclass(frozen=True)
@@ -28,9 +27,9 @@ def read_earlier(store: Store, site: str) -> list[Earlier]:
         try:
             stored = result["receipt"] if "receipt" in result else _first_form(result, site)
             if stored:
-                receipt = msgspec.convert(stored, Receipt)
+                receipt = from_json(stored, Receipt)
                 found.append(Earlier(key, receipt, result.get("owner_in_doubt", False)))
-        except (KeyError, TypeError, msgspec.ValidationError):
+        except (KeyError, TypeError, Invalid):
             raise UsageError(
                 f"{store.result(key)} is damaged. Delete it, and grade that student's work again."
             ) from None

@@ -13,7 +13,7 @@ from durable_labs.classroom.search import Search
 from durable_labs.course import Course, LabSpec
 from durable_labs.course.answers import Answer, choose
 from durable_labs.course.filenames import answered_lab, lab_numbers
-from durable_labs.finding import shorten
+from durable_labs.text import shorten
 
 Doubt = Literal["ambiguous", "unsettled"]
 
@@ -23,7 +23,7 @@ _HOLDS_NO_ANSWER = re.compile(
 )
 # Rich text, a web page, a notebook and a pointer to Git LFS, each saved under a lab's name.
 _NOT_PYTHON = re.compile(r"\s*(\{\\rtf|<|\{\s*\"|version https://git-lfs|%PDF|$)")
-_INSTALLED = {*sys.stdlib_module_names, "temporalio", "durable_labs"}
+_INSTALLED = {*sys.stdlib_module_names, "temporalio", "durable_labs", "services"}
 
 
 @dataclass

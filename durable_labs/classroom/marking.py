@@ -12,10 +12,12 @@ from durable_labs.classroom.store import Store, read_json
 from durable_labs.course import LabSpec, fingerprint
 from durable_labs.course.answers import Answer
 from durable_labs.errors import UsageError
-from durable_labs.grading import Job
+from durable_labs.grading.cache import key_of
+from durable_labs.grading.job import Job
+from durable_labs.model.records import from_json
+from durable_labs.model.result import LabResult, Result
 from durable_labs.report.histories import save_histories
 from durable_labs.report.html import render
-from durable_labs.report.result import LabResult, Result
 
 
 class Marking:
@@ -29,7 +31,7 @@ class Marking:
     def pending(self, submission: Submission) -> dict[str, Job]:
         """The jobs that have to be run, by fingerprint."""
         jobs = self._jobs(submission)
-        return {key: job for key, job in jobs if job.run and not self.store.recall(key)}
+        return {key: job for key, job in jobs if job.run and not self.store.cached(key).recall()}
 
     def learn(self, key: str, result: LabResult) -> None:
         """An error lasts only for this run, so that the next one tries again."""
@@ -38,8 +40,12 @@ class Marking:
             raise UsageError(f"Lab {lab.id}'s grader changed during the run. Run it again.")
         if result.status == "error":
             self._errors[key] = result
-        else:
-            self.store.remember(key, result)
+        self.store.cached(key).remember(result)
+
+    def _result(self, key: str, job: Job) -> LabResult:
+        if not job.run:
+            return job.result([])
+        return self.store.cached(key).recall() or self._errors[key]
 
     def _jobs(self, submission: Submission) -> list[tuple[str, Job]]:
         jobs = []
@@ -47,19 +53,14 @@ class Marking:
             answer = Answer.read(self.store.feedback(submission.student.key) / lab.file_name)
             # Findings then name the file alone, whichever machine graded it.
             answer = replace(answer, path=Path(lab.file_name))
-            started = answer.is_started(lab)
-            parts = self.kit, self._graders[lab], fingerprint.of_answer(answer), started
-            key = fingerprint.combine(*parts, self.seed, self.confined)
-            jobs.append((key, Job(lab, answer, lab.checks, self.seed, started, started)))
+            job = Job.if_started(lab, answer, self.seed)
+            jobs.append((key_of(job, self.kit["sha256"], self._graders[lab], self.confined), job))
         return jobs
 
     def finish(self, submission: Submission) -> tuple[Grade, Result]:
         """Publish a submission whose jobs all have results."""
         student = submission.student
-        labs = [
-            self.store.recall(key) or self._errors[key] if job.run else job.result([])
-            for key, job in self._jobs(submission)
-        ]
+        labs = [self._result(key, job) for key, job in self._jobs(submission)]
         result = Result(self.seed, labs)
         grade = Grade.of(submission, result, self.max_score)
         if failed := [lab.id for lab in labs if lab.status == "error"]:
@@ -87,7 +88,7 @@ class Marking:
     def _publish(self, grade: Grade, result: Result, about: dict[str, Any]) -> None:
         """The page is written last, so a page that exists agrees with the JSON."""
         store, key = self.store, grade.student.key
-        folder, digest = store.feedback(key), fingerprint.combine(about, result.to_json())
+        folder, digest = store.feedback(key), fingerprint.combine(about, result.as_report())
         page = folder / "index.html"
         if page.exists() and read_json(store.result(key)).get("digest") == digest:
             return
@@ -102,7 +103,7 @@ class Marking:
             raise
         except Exception as error:  # One student's strange run must not stop the class.
             say(f"The failing runs of {key} cannot be shown: {error!r}")
-            result = Result.from_json(result.to_json(histories=False))
+            result = from_json(result.as_report(), Result)
             text = render("feedback.html", result=result, title=title, **about)
-        store.write_json(store.result(key), result.to_json() | about | {"digest": digest})
+        store.write_json(store.result(key), result.as_report() | about | {"digest": digest})
         store.write(page, text.encode())

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from durable_labs.classroom.record import Grade
+from durable_labs.model.result import Result
 from durable_labs.report.html import render
-from durable_labs.report.result import Result
 
 _BARS, _FINDINGS, _EXAMPLES = 11, 12, 3
 

@@ -13,7 +13,7 @@ from durable_labs.classroom.record import GradedFile, Receipt, Status, Submissio
 from durable_labs.classroom.search import Refused
 from durable_labs.classroom.store import Store
 from durable_labs.course import LabSpec, fingerprint
-from durable_labs.finding import shorten
+from durable_labs.text import shorten
 
 Files = dict[str, bytes]
 """Lab files, by name."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from durable_labs.classroom.people import Person, Student
-from durable_labs.report.result import Result
+from durable_labs.model.result import Result
 
 Status = Literal["graded", "empty", "missing", "ambiguous", "unsettled", "refused", "error"]
 WITHHELD = ("ambiguous", "unsettled", "refused", "error")

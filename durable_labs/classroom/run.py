@@ -21,8 +21,8 @@ from durable_labs.classroom.store import Store, open_store
 from durable_labs.classroom.worksheet import Worksheet
 from durable_labs.course import LabSpec
 from durable_labs.errors import UsageError
-from durable_labs.grading import Job
-from durable_labs.report.result import LabResult
+from durable_labs.grading.job import Job
+from durable_labs.model.result import LabResult
 
 Grader = Callable[[Iterable[Sequence[Job]]], Iterator[list[LabResult]]]
 """Gives each submission's results, in order."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from durable_labs.classroom.entries import UNREADABLE, Entry, TooMany, as_tree, open_archive
 from durable_labs.course.answers import MAX_BYTES, Answer
 from durable_labs.course.filenames import answered_lab, is_not_work
-from durable_labs.finding import shorten
+from durable_labs.text import shorten
 
 MAX_UNPACKED, MAX_FILES = 50_000_000, 5_000
 # An archive may also hold a virtual environment, which is passed over and counts only here.

@@ -9,11 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import msgspec
-
 from durable_labs.errors import KitError, UsageError
 from durable_labs.files import write_whole
-from durable_labs.report.result import LabResult
+from durable_labs.grading.cache import CacheEntry
+from durable_labs.model.records import Invalid, from_json, to_json
 
 T = TypeVar("T")
 
@@ -76,27 +75,15 @@ class Store:
         """What `save` kept under this name. Before that, an empty one."""
         path = self.state / f"{name}.json"
         try:
-            return msgspec.convert(json.loads(path.read_bytes()) if path.exists() else {}, kind)
-        except (ValueError, msgspec.ValidationError):
+            return from_json(json.loads(path.read_bytes()) if path.exists() else {}, kind)
+        except (ValueError, Invalid):
             raise UsageError(f"{path} is damaged. Delete it, and run this again.") from None
 
     def save(self, name: str, data: Mapping[str, object]) -> None:
-        self.write_json(self.state / f"{name}.json", msgspec.to_builtins(data))
+        self.write_json(self.state / f"{name}.json", to_json(data))
 
-    def recall(self, fingerprint: str) -> LabResult | None:
-        """A result that is damaged, or in another format, is as good as none."""
-        stored = read_json(self._memory(fingerprint))
-        try:
-            return LabResult.from_json(stored["lab"]) if stored["format"] == FORMAT else None
-        except (KeyError, TypeError):
-            return None
-
-    def remember(self, fingerprint: str, result: LabResult) -> None:
-        stored = {"format": FORMAT, "lab": result.to_json(histories=True)}
-        self.write_json(self._memory(fingerprint), stored)
-
-    def _memory(self, fingerprint: str) -> Path:
-        return self.state / "graded" / f"{fingerprint}.json"
+    def cached(self, key: str) -> CacheEntry:
+        return CacheEntry(self.state / "graded" / f"{key}.json", key)
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from durable_labs.errors import UsageError
-from durable_labs.report.text import printable
-from durable_labs.text import decode
+from durable_labs.text import decode, printable
 
 # Where the list separator is a semicolon, Excel also starts a cell after one.
 _FORMULA = re.compile(r"(^|[;\t\n])(?=[ \"]*[=+@-].)", re.S)

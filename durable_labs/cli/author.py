@@ -18,7 +18,7 @@ def verify(names: tuple[str, ...], seed: int, variant: str, show: bool) -> int:
 
     from durable_labs.authoring import verify
     from durable_labs.course import Course
-    from durable_labs.grading import Judges
+    from durable_labs.grading.judges import Judges
     from durable_labs.report.text import finding_lines
 
     passed = failed = 0
@@ -50,17 +50,17 @@ def record(names: tuple[str, ...], stub: bool) -> None:
 
     from durable_labs.authoring import record
     from durable_labs.course import Course, stubs
-    from durable_labs.host.nursery import Nurseries
-    from durable_labs.report.text import show_path
+    from durable_labs.files import show_path
+    from durable_labs.protocol.fork_servers import ForkServers
 
     labs = Course.find().select(names)
     if stub:
         for lab in labs:
             stubs.remember(lab)
         return
-    with closing(Nurseries.start()) as nurseries:
+    with closing(ForkServers.start()) as fork_servers:
         for lab in labs:
-            for path in asyncio.run(record.record(lab, nurseries)):
+            for path in asyncio.run(record.record(lab, fork_servers)):
                 click.echo(show_path(path))
 
 
@@ -76,7 +76,7 @@ def new(number: int, name: str, track: str | None) -> None:
     Outside a course, this starts a course in the current folder.
     """
     from durable_labs.authoring.new import new_lab
-    from durable_labs.report.text import show_path
+    from durable_labs.files import show_path
 
     for path in new_lab(number, name, track):
         click.echo(show_path(path))

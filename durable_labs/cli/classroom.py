@@ -75,8 +75,8 @@ def grade(
     """
     from functools import partial
 
-    from durable_labs.classroom import confinement
     from durable_labs.classroom.run import Assignment, Grader, grade_class
+    from durable_labs.confinement import client as confinement
     from durable_labs.course import Course
 
     course = Course.find()
@@ -103,7 +103,7 @@ def worker(address: str, namespace: str, unconfined: bool) -> None:
     import asyncio
 
     from durable_labs.classroom.cluster import Cluster
-    from durable_labs.classroom.confinement import require_confinement
+    from durable_labs.confinement.client import require_confinement
     from durable_labs.course import Course
 
     if not unconfined:

@@ -34,7 +34,7 @@ def grade(
 
     from durable_labs.cli.console import console_beside
     from durable_labs.course import Course, find_workspace
-    from durable_labs.grading import Judges
+    from durable_labs.grading.judges import Judges
     from durable_labs.student.grade import grade_and_report, plan
     from durable_labs.student.progress import turn_to
 
@@ -53,7 +53,7 @@ def grade(
     with Judges() as judges:
         result = grade_and_report(course, jobs, judges, console, remember, fresh)
     if json_path:
-        write(json_path, json.dumps(result.to_json(), indent=2) + "\n")
+        write(json_path, json.dumps(result.as_report(), indent=2) + "\n")
     if html_path:
         from durable_labs.report.html import result_page
 

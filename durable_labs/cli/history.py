@@ -11,7 +11,7 @@ from durable_labs.errors import UsageError
 @click.command()
 @click.argument("file", type=PATH)
 @click.option("--all", "whole", is_flag=True, help="Fold no steps away, and cut no values.")
-@click.option("--events", is_flag=True, help="List the raw events instead of the story.")
+@click.option("--events", is_flag=True, help="List the raw events instead of the summary.")
 @click.option("--type", "types", multiple=True, help="List only events with this in their type.")
 @click.option("--mark", type=int, metavar="EVENT", help="Point at the event with this ID.")
 @click.option("--workflow-id", metavar="ID", help="For a history that does not hold its own.")
@@ -29,13 +29,13 @@ def history(
     html_path: Path | None,
     json_path: Path | None,
 ) -> None:
-    """Tell the story of a saved history, from any Temporal SDK."""
+    """Tell the summary of a saved history, from any Temporal SDK."""
     from rich.console import Console
 
     from durable_labs.history.files import read_histories, to_json
     from durable_labs.history.listing import type_filter
-    from durable_labs.history.story import VALUE_LIMIT, Story
-    from durable_labs.report.story import print_events, print_notes, print_story
+    from durable_labs.history.summary import VALUE_LIMIT, Summary
+    from durable_labs.report.summary import print_events, print_notes, print_summary
 
     keep = type_filter(types)
     histories = read_histories(file, workflow_id)
@@ -43,24 +43,24 @@ def history(
         raise UsageError(f"{file} is the history itself. Write to another file.")
     if mark is not None and not any(e.event_id == mark for h in histories for e in h.events):
         raise UsageError(f"{file} has no event {mark}.")
-    stories = [Story(h, mark, None if whole else VALUE_LIMIT) for h in histories]
+    summaries = [Summary(h, mark, None if whole else VALUE_LIMIT) for h in histories]
 
     if html_path:
         from durable_labs.report.html import history_page
 
-        write(html_path, history_page(stories))
+        write(html_path, history_page(summaries))
     if json_path:
         texts = list(map(to_json, histories))
         write(json_path, texts[0] if len(texts) == 1 else f"[{','.join(texts)}]\n")
 
     # Last, so that the files are written even if a pager closes the pipe.
     console = Console(stderr=is_stdout(html_path, json_path))
-    for index, story in enumerate(stories):
+    for index, summary in enumerate(summaries):
         if console.stderr:
-            print_notes(story, console)
+            print_notes(summary, console)
             continue
         console.line(2 * bool(index))
         if events or types:
-            print_events(story, console, keep)
+            print_events(summary, console, keep)
         else:
-            print_story(story, console)
+            print_summary(summary, console)

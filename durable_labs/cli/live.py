@@ -11,7 +11,7 @@ from durable_labs.cli.options import PATH
 from durable_labs.live import ADDRESS, PORT
 
 if TYPE_CHECKING:
-    from durable_labs.live.runs import Run
+    from durable_labs.live.runs import LiveRun
 
 _PORT = click.IntRange(1, 65535)
 _SECONDS = click.FloatRange(0, 1e6, min_open=True)
@@ -112,13 +112,13 @@ def _run_command(action: Callable[..., Awaitable[int | None]]) -> click.Command:
 
         from durable_labs.course import Course
         from durable_labs.live import defaults
-        from durable_labs.live.runs import Run
+        from durable_labs.live.runs import LiveRun
 
         spec = Course.find().one(lab)
         name = workflow_id or defaults.live(spec)["id"]
 
         async def act() -> int | None:
-            async with Run.at(address, spec, name) as run:
+            async with LiveRun.at(address, spec, name) as run:
                 return await action(run, **options)
 
         return asyncio.run(act())
@@ -130,7 +130,7 @@ def _run_command(action: Callable[..., Awaitable[int | None]]) -> click.Command:
 @click.option("--type", "name", metavar="NAME", help="A workflow type in place of the lab's.")
 @_inputs
 @click.option("--debug", is_flag=True, help="Give workflow tasks the longest timeout there is.")
-async def start(run: "Run", name: str | None, inputs: tuple[str, ...], debug: bool) -> None:
+async def start(run: "LiveRun", name: str | None, inputs: tuple[str, ...], debug: bool) -> None:
     """Start the lab's workflow."""
     await run.start(name, inputs, debug)
 
@@ -138,7 +138,7 @@ async def start(run: "Run", name: str | None, inputs: tuple[str, ...], debug: bo
 @_run_command
 @_name
 @_inputs
-async def signal(run: "Run", name: str | None, inputs: tuple[str, ...]) -> None:
+async def signal(run: "LiveRun", name: str | None, inputs: tuple[str, ...]) -> None:
     """Send the lab's signal. It needs no worker."""
     await run.signal(name, inputs)
 
@@ -147,7 +147,7 @@ async def signal(run: "Run", name: str | None, inputs: tuple[str, ...]) -> None:
 @_name
 @_inputs
 @_timeout(15)
-async def query(run: "Run", name: str | None, inputs: tuple[str, ...], timeout: float) -> int:
+async def query(run: "LiveRun", name: str | None, inputs: tuple[str, ...], timeout: float) -> int:
     """Ask the lab's query, and print the answer."""
     return await run.query(name, inputs, timeout)
 
@@ -156,20 +156,20 @@ async def query(run: "Run", name: str | None, inputs: tuple[str, ...], timeout: 
 @_name
 @_inputs
 @_timeout(15)
-async def update(run: "Run", name: str | None, inputs: tuple[str, ...], timeout: float) -> int:
+async def update(run: "LiveRun", name: str | None, inputs: tuple[str, ...], timeout: float) -> int:
     """Send the lab's update, and print the answer."""
     return await run.update(name, inputs, timeout)
 
 
 @_run_command
 @_timeout(None)
-async def result(run: "Run", timeout: float | None) -> int:
+async def result(run: "LiveRun", timeout: float | None) -> int:
     """Wait for the run to end, and print its result."""
     return await run.result(timeout)
 
 
 @_run_command
-async def describe(run: "Run") -> None:
+async def describe(run: "LiveRun") -> None:
     """Say what the run waits for, or why it is stuck."""
     await run.describe()
 
@@ -177,14 +177,14 @@ async def describe(run: "Run") -> None:
 @_run_command
 @click.option("--all", "whole", is_flag=True, help="Fold no steps away, and cut no values.")
 @click.option("--events", is_flag=True, help="List the raw events instead of the story.")
-async def history(run: "Run", whole: bool, events: bool) -> None:
+async def history(run: "LiveRun", whole: bool, events: bool) -> None:
     """Tell the story of the run so far."""
     await run.history(whole, events)
 
 
 @_run_command
 @click.option("--cancel", is_flag=True, help="Ask it to cancel, so that its code can clean up.")
-async def stop(run: "Run", cancel: bool) -> None:
+async def stop(run: "LiveRun", cancel: bool) -> None:
     """Terminate the run."""
     await run.stop(cancel)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from durable_labs import cores
 from durable_labs.cli.options import OUTPUT, PATH, write
 from durable_labs.errors import UsageError
+from durable_labs.processes import cores
 
 
 @click.command()
@@ -70,7 +70,7 @@ def replay(
     from itertools import chain
 
     from durable_labs.cli.console import console_beside
-    from durable_labs.processes.keeper import ScratchFolder
+    from durable_labs.processes.lifeline import ScratchFolder
     from durable_labs.replay import batch, reports
     from durable_labs.replay.model import Setup
     from durable_labs.replay.sources import find_sources
@@ -103,21 +103,21 @@ def replay(
             console.out(f"Saved {reports.histories(len(fetched))} in {save}", highlight=False)
         if not code:
             return 0
-        ledger = batch.replay(
+        verdicts = batch.replay(
             lambda: chain(find_sources(paths, outputs), fetched),
             Setup(code, data_converter, plugins, passthrough, namespace, workflow_id),
             jobs or min(len(cores.usable()), 8),
             console,
             strict,
         )
-    with closing(ledger):
-        if not ledger.counts:
+    with closing(verdicts):
+        if not verdicts.counts:
             raise UsageError(f"There is no .json file in {', '.join(map(str, paths))}.")
         if json_path:
-            write(json_path, reports.as_json(ledger))
+            write(json_path, reports.as_json(verdicts))
         if junit_path:
-            write(junit_path, reports.as_junit(ledger, strict))
-        return ledger.exit_code(strict)
+            write(junit_path, reports.as_junit(verdicts, strict))
+        return verdicts.exit_code(strict)
 
 
 def _lab_file(lab: str, source: Path | None) -> str:

@@ -31,7 +31,7 @@ def _begin() -> tuple["Course", "Progress", "Console"]:
 @lab_argument
 def watch(name: str | None) -> None:
     """Grade each lab as you save it."""
-    from durable_labs.grading import Judges
+    from durable_labs.grading.judges import Judges
     from durable_labs.student.events import Events
     from durable_labs.student.watch import Watch
 
@@ -68,36 +68,36 @@ def show(name: str | None) -> None:
 @click.option("--task", type=click.IntRange(1), metavar="N", help="This task, failing or not.")
 def hint(name: str | None, task: int | None) -> None:
     """Get one more hint for the task that fails."""
-    from durable_labs.student import coach
+    from durable_labs.student import coaching
 
     course, progress, console = _begin()
     lab = course.one(name) if name else progress.current
-    task = task or coach.failing_task(coach.settle(progress.standings[lab], console))
-    coach.give_hint(lab, task, progress.workspace, console)
+    task = task or coaching.failing_task(coaching.current_result(progress.standings[lab], console))
+    coaching.give_hint(lab, task, progress.workspace, console)
 
 
 @click.command()
 @lab_argument
 def solution(name: str | None) -> int:
     """Compare a passing answer with the solution."""
-    from durable_labs.student import coach
+    from durable_labs.student import coaching
 
     course, progress, console = _begin()
     lab = course.one(name) if name else progress.last_edited
-    return coach.show_solution(progress.standings[lab], console)
+    return coaching.show_solution(progress.standings[lab], console)
 
 
 @click.command()
 @click.argument("names", metavar="LAB...", nargs=-1, required=True)
 def reset(names: tuple[str, ...]) -> None:
     """Start a lab again, keeping a backup of your answer."""
-    from durable_labs.student import coach, files
+    from durable_labs.student import coaching, files
     from durable_labs.student.progress import turn_to
 
     course, progress, _ = _begin()
     for lab in (labs := course.select(names)):
         click.echo(files.reset(lab, progress.workspace))
-        coach.forget_hints(lab, progress.workspace)
+        coaching.forget_hints(lab, progress.workspace)
     turn_to(labs[0], progress.workspace)
 
 

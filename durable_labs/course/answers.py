@@ -12,7 +12,8 @@ from durable_labs.course import stubs
 from durable_labs.course.filenames import answered_lab, is_not_work, original_name
 from durable_labs.course.spec import LabSpec
 from durable_labs.errors import UsageError
-from durable_labs.finding import Finding, explain
+from durable_labs.model.causes import explain
+from durable_labs.model.finding import Finding
 from durable_labs.text import decode
 
 MAX_BYTES = 1_000_000

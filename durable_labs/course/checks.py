@@ -52,7 +52,8 @@ class CheckLists:
 
     def _key(self) -> str:
         """A check's points may come from any file beside the graders, or from a module above."""
-        files = [*self._root.glob("*.py"), *self._root.glob("graders/*/*"), _COLLECTOR]
+        patterns = ("*.py", "services/*.py", "graders/*/*")
+        files = [_COLLECTOR, *(path for it in patterns for path in self._root.glob(it))]
         digest = hashlib.sha256()
         for path in sorted(filter(os.path.isfile, files), key=str):
             digest.update(os.fsencode(path.name) + path.read_bytes())

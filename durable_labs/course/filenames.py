@@ -11,7 +11,7 @@ _ADDED = re.compile(
 _STEM = re.compile(r"\w*")
 _NUMBERS = re.compile(r"(?:^|(?<![a-z])lab[ _-]?)(\d{3}(?:[ _+&-]\d{3})*)(?!\d)")
 _TOOLS = {"__MACOSX", "__pycache__", "node_modules", "site-packages"}
-_KIT = {"solutions", "graders", "durable_labs", "benchmarks", "docs", "tests"}
+_KIT = {"solutions", "graders", "services", "durable_labs", "benchmarks", "docs", "tests"}
 _VENV = {"bin", "include", "lib", "lib64", "scripts", "share"}
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from rich.console import Console
 
 from durable_labs.export.feedback import feedback
-from durable_labs.report.result import CheckResult, LabResult, Result
+from durable_labs.model.result import CheckResult, LabResult, Result
 from durable_labs.report.terminal import TerminalReport
-from durable_labs.report.text import CHECK_MARKS, printable
+from durable_labs.report.text import CHECK_MARKS
+from durable_labs.text import printable
 
 _MAX_ANNOTATIONS = 10
 _MAX_SUMMARY = 1_000_000

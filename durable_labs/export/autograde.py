@@ -5,15 +5,15 @@ import os
 import sys
 from pathlib import Path
 
-from durable_labs.classroom.cells.policy import MB, Limits, Policy
-from durable_labs.classroom.confinement import grade_under, obstacle_to
+from durable_labs.confinement.client import grade_under, obstacle_to
+from durable_labs.confinement.policy import MB, Limits, Policy
 from durable_labs.course import Course, LabSpec
 from durable_labs.course.answers import Answer, find_answers
 from durable_labs.errors import KitError, UsageError
 from durable_labs.export import actions, classroom50, gradescope
-from durable_labs.finding import Finding
-from durable_labs.grading import Job
-from durable_labs.report.result import Result
+from durable_labs.grading.job import Job
+from durable_labs.model.finding import Finding
+from durable_labs.model.result import Result
 
 # Gradescope gives half a core and 768 MB, of which the judge and its server need their share.
 _ON_GRADESCOPE = Policy("account", Limits(memory=500 * MB), parallel=1)
@@ -21,26 +21,20 @@ _ON_GRADESCOPE = Policy("account", Limits(memory=500 * MB), parallel=1)
 
 def main(kind: str, bundle: Path) -> int:
     seed = json.loads((bundle / "autograder.json").read_bytes())["seed"]
-    jobs = [_job(lab, Path.cwd(), seed) for lab in Course(bundle).labs]
+    jobs = [Job.if_started(lab, _answer(lab, Path.cwd()), seed) for lab in Course(bundle).labs]
     [labs] = grade_under(_policy(kind), [jobs])
     service = {"gradescope": gradescope, "actions": actions, "classroom50": classroom50}[kind]
     return int(service.publish(Result(seed, labs)))
 
 
 def _policy(kind: str) -> Policy:
-    policy = _ON_GRADESCOPE if kind == "gradescope" else Policy("sandbox")
+    policy = _ON_GRADESCOPE if kind == "gradescope" else Policy("container")
     if not (obstacle := obstacle_to(policy)):
         return policy
     if os.environ.get("RUNNER_ENVIRONMENT") != "github-hosted":
         raise KitError(f"The submission cannot be confined on this machine: {obstacle}")
     print(f"Grading unconfined, on a runner that is disposable: {obstacle}")
     return Policy("none")
-
-
-def _job(lab: LabSpec, folder: Path, seed: int) -> Job:
-    answer = _answer(lab, folder)
-    started = answer.is_started(lab)
-    return Job(lab, answer, lab.checks, seed, run=started, started=started)
 
 
 def _answer(lab: LabSpec, folder: Path) -> Answer:

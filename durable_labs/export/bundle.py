@@ -13,8 +13,9 @@ from pathlib import Path
 import durable_labs
 from durable_labs.course import LabSpec, stubs
 from durable_labs.course.answers import Answer
+from durable_labs.course.own_services import service_files
 from durable_labs.errors import UsageError
-from durable_labs.report.text import show_path
+from durable_labs.files import show_path
 
 _ENGINE = Path(durable_labs.__file__).parent
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -71,6 +72,8 @@ def _course(labs: Sequence[LabSpec]) -> Iterator[tuple[str, bytes]]:
         yield str(lab.exercise(Path())), stubs.pristine(lab).encode()
         for path in (lab.lesson, *_grader_files(lab), *_files(lab.histories)):
             yield str(path.relative_to(lab.root)), path.read_bytes()
+    for path in service_files(labs[0].root):
+        yield str(path.relative_to(labs[0].root)), path.read_bytes()
     store = {lab.file_name: stubs.pristine(lab).split("\n") for lab in labs}
     yield "graders/stubs.json", json.dumps(store, indent=1).encode()
 

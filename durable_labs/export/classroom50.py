@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from durable_labs.export.actions import log, summary
-from durable_labs.report.result import Result
+from durable_labs.model.result import Result
 
 
 def publish(result: Result) -> int:

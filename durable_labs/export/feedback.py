@@ -1,6 +1,6 @@
 """What a student is told about one check, as plain text."""
 
-from durable_labs.report.result import CheckResult, LabResult
+from durable_labs.model.result import CheckResult, LabResult
 from durable_labs.report.text import finding_lines, output_lines
 
 _OUTPUT_LINES = 12

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from durable_labs.export.feedback import feedback
-from durable_labs.report.result import Result
+from durable_labs.model.result import Result
 
 _RESULTS = Path("/autograder/results/results.json")
 

@@ -10,6 +10,7 @@ from temporalio.converter import (
 
 from durable_labs.history.commands import Command
 from durable_labs.history.steps import History
+from durable_labs.sdk.payloads import decode_in_place
 
 
 async def decode_values(
@@ -37,5 +38,5 @@ async def decode_values(
                 namespace=namespace, workflow_id=command.id or history.workflow_id
             )
         payloads = Payloads(payloads=command.values)
-        await converter.with_context(context)._transform_inbound_payloads(payloads)
+        await decode_in_place(converter.with_context(context), payloads)
         command.values = payloads.payloads

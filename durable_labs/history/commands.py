@@ -1,17 +1,16 @@
 """What a workflow asked the server for: as a history recorded it, and as code issues it."""
 
-from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from temporalio.api.common.v1 import Payload, Payloads
-from temporalio.bridge.proto.workflow_commands import WorkflowCommand
+from temporalio.api.common.v1 import Payload
 
-from durable_labs.finding import Place
 from durable_labs.history.steps import History, event_kind
 from durable_labs.history.values import seconds, show_duration
+from durable_labs.model.finding import Place
+from durable_labs.sdk.bridge import WorkflowCommand
 
 _RECEIVED = ("signal", "update", "cancel request")
 _ENDINGS = {
@@ -72,17 +71,6 @@ def without_values(history: History) -> History:
     return History(history.workflow_id, events)
 
 
-def to_wire(command: Command) -> dict[str, Any]:
-    values = Payloads(payloads=command.values).SerializeToString()
-    return vars(command) | {"values": b64encode(values).decode()}
-
-
-def from_wire(data: dict[str, Any]) -> Command:
-    values = Payloads.FromString(b64decode(data["values"])).payloads
-    place = data["place"] and Place(*data["place"])
-    return Command(data["kind"], data["name"], data["id"], values, data["event_id"], place)
-
-
 def issued_commands(issued: Iterable[Issued]) -> list[Command]:
     """The commands that reach the server: not those cancelled in the task that made them."""
     commands: dict[object, Command] = {}
@@ -106,7 +94,7 @@ def _from_bridge(variant: str, c: Any) -> Command | None:
         case "schedule_local_activity":
             return Command("local activity", c.activity_type, c.activity_id)
         case "schedule_nexus_operation":
-            values = [c.input] * c.HasField("input")
+            values = [c.input] if c.HasField("input") else []
             return Command("nexus", f"{c.service}.{c.operation}", values=values)
         case "start_timer":
             return Command("timer", show_duration(seconds(c.start_to_fire_timeout)), str(c.seq))

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from os.path import commonprefix
 
-from durable_labs.finding import Finding, Place, explain, shorten
 from durable_labs.history.commands import Command
 from durable_labs.history.values import decode_all
+from durable_labs.model.causes import explain
+from durable_labs.model.finding import Finding, Place
+from durable_labs.text import shorten
 
 _ROWS_BEFORE = 2
 _VALUE_WIDTH = 120

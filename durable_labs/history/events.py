@@ -16,8 +16,8 @@ from google.protobuf.message_factory import GetMessageClass
 from temporalio.api.history.v1 import History as Events
 from temporalio.api.history.v1 import HistoryEvent
 
-from durable_labs.finding import shorten
 from durable_labs.history.payloads import Fields, Payloads, from_base64
+from durable_labs.text import shorten
 
 _Convert = Callable[[Any, "_Reading"], Any]
 

@@ -5,7 +5,6 @@ import re
 from temporalio.api.failure.v1 import Failure
 from temporalio.api.history.v1 import HistoryEvent
 
-from durable_labs.finding import places_in
 from durable_labs.history.listing import attributes, show_fields
 from durable_labs.history.steps import History, Step, event_kind
 from durable_labs.history.values import (
@@ -16,9 +15,9 @@ from durable_labs.history.values import (
     show_roughly,
     show_time,
 )
+from durable_labs.model.frames import is_project_file, places_in
 
 _LISTED = 8
-_LIBRARY = re.compile(r"[/\\](site-packages|asyncio|temporalio|durable_labs)[/\\]|^<")
 
 
 def standing(history: History, limit: int | None = 100) -> list[str]:
@@ -30,7 +29,7 @@ def standing(history: History, limit: int | None = 100) -> list[str]:
         return [f"{run.status.capitalize()}{took}.", *following]
     if event := wedging_event(history):
         failure = attributes(event).failure
-        own = [p for p in places_in(failure.stack_trace) if not _LIBRARY.search(p.file)]
+        own = [p for p in places_in(failure.stack_trace) if is_project_file(p.file)]
         return [
             f"Wedged: its workflow task failed at event {event.event_id}.",
             f"  {why(event, failure, limit and 2 * limit)}",

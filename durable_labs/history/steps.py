@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from temporalio.api.common.v1 import Payload
@@ -9,6 +10,7 @@ from temporalio.api.enums.v1 import WorkflowTaskFailedCause
 from temporalio.api.failure.v1 import Failure
 from temporalio.api.history.v1 import HistoryEvent
 
+from durable_labs.history.options import Retries, Timeouts
 from durable_labs.history.values import (
     decode,
     decode_all,
@@ -63,6 +65,15 @@ class Step:
     def duration(self) -> float:
         """How long a timer was set for, in seconds."""
         return seconds(self.attributes.start_to_fire_timeout)
+
+    @cached_property
+    def timeouts(self) -> Timeouts:
+        """Those of an activity, a child or a run."""
+        return Timeouts.of(self.attributes)
+
+    @property
+    def retry_policy(self) -> Retries:
+        return Retries.of(self.attributes.retry_policy)
 
     def __str__(self) -> str:
         label = f"{self.name}({show_all(self.args, 60)})"
@@ -193,7 +204,11 @@ class History:
             case "request_cancel_external_workflow_execution_initiated":
                 add("cancel of", a.workflow_execution.workflow_id, a.workflow_execution.workflow_id)
             case "nexus_operation_scheduled":
-                add("nexus", f"{a.service}.{a.operation}", inputs=[a.input] * a.HasField("input"))
+                add(
+                    "nexus",
+                    f"{a.service}.{a.operation}",
+                    inputs=[a.input] if a.HasField("input") else [],
+                )
             case "workflow_execution_update_admitted":
                 self._admitted[a.request.meta.update_id] = a.request
             case "workflow_execution_update_accepted":

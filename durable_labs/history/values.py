@@ -11,7 +11,7 @@ from temporalio.api.common.v1 import Payload
 from temporalio.api.enums.v1 import TimeoutType
 from temporalio.api.failure.v1 import Failure
 
-from durable_labs.finding import shorten
+from durable_labs.text import shorten
 
 
 def decode(payload: Payload) -> Any:

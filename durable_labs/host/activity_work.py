@@ -9,8 +9,9 @@ from concurrent.futures import ProcessPoolExecutor
 from types import FrameType
 from typing import Any
 
-from durable_labs.host import heartbeats, source
-from durable_labs.host.gate import Gate, in_gated_activity
+from durable_labs.host.judge_calls import JudgeCalls, in_judged_activity
+from durable_labs.sdk import heartbeats
+from durable_labs.tracing import source
 
 _TURNS = 20
 """Turns of the event loop, enough for a reply to reach the task that waits for it."""
@@ -22,8 +23,8 @@ _BLOCKED = ("threading", "selectors", "durable_labs.host.sleeps")
 class ActivityWork:
     """It follows the tasks and the thread jobs that activities start."""
 
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self, judge: JudgeCalls) -> None:
+        self._judge = judge
         self._jobs: dict[asyncio.Future[Any], list[int]] = {}
         """The thread of each, once it has begun."""
         loop: Any = asyncio.BaseEventLoop
@@ -31,18 +32,18 @@ class ActivityWork:
         loop.run_in_executor = self._noting_jobs(loop.run_in_executor)
 
     async def is_under_way(self) -> bool:
-        asked = self._gate.asked
+        asked = self._judge.asked
         if self._is_working():
             return True
         for _ in range(_TURNS):
             await asyncio.sleep(0)
-        return self._is_working() or self._gate.asked != asked
+        return self._is_working() or self._judge.asked != asked
 
     def _is_working(self) -> bool:
         return (
             heartbeats.in_flight()
-            or any(answer.done() for answer in list(self._gate.awaited))
-            or any(map(_waits_for_io, list(self._gate.tasks)))
+            or any(answer.done() for answer in list(self._judge.awaited))
+            or any(map(_waits_for_io, list(self._judge.tasks)))
             or self._threads_work()
         )
 
@@ -61,15 +62,15 @@ class ActivityWork:
     def _noting_tasks(self, create_task: Callable[..., Any]) -> Callable[..., Any]:
         def noting(*args: Any, **options: Any) -> Any:
             task = create_task(*args, **options)
-            if in_gated_activity():
-                self._gate.tasks.add(task)
+            if in_judged_activity():
+                self._judge.tasks.add(task)
             return task
 
         return noting
 
     def _noting_jobs(self, run_in_executor: Callable[..., Any]) -> Callable[..., Any]:
         def noting(loop: Any, executor: Any, function: Callable[..., Any], *args: Any) -> Any:
-            if not in_gated_activity() or isinstance(executor, ProcessPoolExecutor):
+            if not in_judged_activity() or isinstance(executor, ProcessPoolExecutor):
                 return run_in_executor(loop, executor, function, *args)
             thread: list[int] = []
 

@@ -18,8 +18,10 @@ from typing import Any
 
 from temporalio import workflow
 
-from durable_labs.finding import Place, explain
-from durable_labs.host import source, tracing
+from durable_labs.host.judge_calls import JudgeCalls
+from durable_labs.model.causes import explain
+from durable_labs.model.finding import Place
+from durable_labs.tracing import source
 
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time")
 _TIME_ARGUMENT = {"gmtime": 0, "localtime": 0, "ctime": 0, "asctime": 0, "strftime": 1}
@@ -46,8 +48,8 @@ _LOOP_METHODS = {
     "subprocess_exec": "starts a program",
     "subprocess_shell": "starts a program",
 }
-# Importing, logging, debugging and raising the alarm use the machine on any code's behalf.
-_BYSTANDERS = (
+# Importing, logging, debugging and reporting use the machine on any code's behalf.
+_ON_ANY_BEHALF = (
     "<frozen importlib",
     "/linecache.py",
     "/traceback.py",
@@ -56,7 +58,7 @@ _BYSTANDERS = (
     "/pdb.py",
     "/bdb.py",
     "pydevd",
-    "/durable_labs/host/channel.py",
+    "/durable_labs/processes/channel.py",
 )
 
 
@@ -139,12 +141,14 @@ def _before(owner: object, name: str, hook: Callable[..., None]) -> None:
 
 
 def _report(code: str, does: str) -> bool:
-    """Raise the alarm, if this is the learner's doing."""
+    """Report it, if this is the learner's doing."""
     for frame, line in traceback.walk_stack(sys._getframe()):
         file = frame.f_code.co_filename
         if source.is_own(file):
-            tracing.alarm(explain(code, f"The workflow {does} here.", Place(file, line)))
+            JudgeCalls.installed.report(
+                explain(code, f"The workflow {does} here.", Place(file, line))
+            )
             return True
-        if any(name in file for name in _BYSTANDERS):
+        if any(name in file for name in _ON_ANY_BEHALF):
             break
     return False

@@ -15,8 +15,10 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from durable_labs.host import hazards, source
-from durable_labs.host.gate import Gate, in_gated_activity
+from durable_labs.host import silent_mistakes
+from durable_labs.host.judge_calls import JudgeCalls, in_judged_activity
+from durable_labs.protocol.messages import Sleep
+from durable_labs.tracing import source
 
 _GO_BETWEENS = ("asyncio.", "temporalio.activity", "temporalio.common")
 _real_sleep, _real_clock = time.sleep, time.monotonic
@@ -24,8 +26,8 @@ _real_call_at, _real_wait = asyncio.BaseEventLoop.call_at, threading.Event.wait
 
 
 class Sleeps:
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self, judge: JudgeCalls) -> None:
+        self._judge = judge
         self._skipped = 0.0
         """How far the learner's clocks are ahead of the machine's."""
 
@@ -60,7 +62,7 @@ class Sleeps:
 
             async def run_when_due() -> None:
                 if (seconds := when - self._now()) > 0:
-                    await self._gate.ask("nap", seconds=seconds, place=place)
+                    await self._judge.ask(Sleep(seconds, place=place))
                 self._reach(when)
                 loop.call_soon(lambda: timer.cancelled() or callback(*args), context=context)
 
@@ -86,16 +88,16 @@ class Sleeps:
         self._skipped += max(0, time - self._now())
 
     def _sleep(self, seconds: float) -> None:
-        if not in_gated_activity():
+        if not in_judged_activity():
             return _real_sleep(seconds)
         return self._block(seconds, "`time.sleep`", lambda: False)
 
     def _block(self, seconds: float, what: str, is_woken: Callable[[], bool]) -> None:
-        if hazards.in_async_activity():
-            hazards.report("blocking-call", f"An async activity calls {what} here.")
+        if silent_mistakes.in_async_activity():
+            self._judge.report_here("blocking-call", f"An async activity calls {what} here.")
             return
         due = self._now() + seconds
-        self._gate.ask_in_thread("nap", is_woken, seconds=float(seconds))
+        self._judge.ask_in_thread(Sleep(float(seconds)), is_woken)
         if not is_woken():
             self._reach(due)
 
@@ -112,7 +114,7 @@ class _Timer(asyncio.TimerHandle):
 
 def _is_for_learner(frame: FrameType | None) -> bool:
     """Whether a learner's activity made this call, by itself or through asyncio."""
-    if not in_gated_activity():
+    if not in_judged_activity():
         return False
     while frame and frame.f_globals.get("__name__", "").startswith(_GO_BETWEENS):
         if frame.f_code.co_name in ("_run", "_run_once"):

@@ -1,26 +1,46 @@
-"""The pytest plugin and its fixtures. Learner code is never imported here.
+"""The judge runs a grader's checks. It never imports a learner's code.
 
-Graders import what they need from this package: `from durable_labs.judge import Lab, check`.
+Graders import only this package and services. docs/authoring.md describes these names.
 """
 
-from durable_labs.history.steps import History, Step
+from durable_labs.history.options import Retries, Timeouts
+from durable_labs.history.steps import History, Step, event_kind
+from durable_labs.history.values import (
+    chain,
+    decode,
+    decode_all,
+    seconds,
+    show,
+    show_all,
+    show_duration,
+    show_failure,
+)
+from durable_labs.judge.api.checks import check, recording, replay_check
+from durable_labs.judge.api.lab import Lab
+from durable_labs.judge.api.run import Run
+from durable_labs.judge.api.steps import (
+    ACTIVITIES,
+    COMMANDS,
+    Wanted,
+    activity,
+    expect_steps,
+    timer,
+    upsert,
+)
+from durable_labs.judge.api.worker import TASK_QUEUE
 from durable_labs.judge.budget import Budget
-from durable_labs.judge.checks import check, recording
-from durable_labs.judge.failure import Definition, expect, fail
-from durable_labs.judge.lab import Lab
-from durable_labs.judge.run import Run
-from durable_labs.judge.world import Call
+from durable_labs.judge.failure import Blame, Definition, Failed, RetryScenario, expect, fail
+from durable_labs.judge.faults import Call, Rule
+from durable_labs.model.causes import recognise
+from durable_labs.model.finding import Place
+from durable_labs.protocol.messages import FailedTest, TestSession, WorkerInfo
+from durable_labs.text import shorten
 
 __all__ = [
-    "Budget",
-    "Call",
-    "Definition",
-    "History",
-    "Lab",
-    "Run",
-    "Step",
-    "check",
-    "expect",
-    "fail",
-    "recording",
-]
+    "ACTIVITIES", "COMMANDS", "TASK_QUEUE",
+    "Blame", "Budget", "Call", "Definition", "Failed", "FailedTest",
+    "History", "Lab", "Place", "Retries", "RetryScenario", "Rule", "Run", "Step", "TestSession",
+    "Timeouts", "Wanted", "WorkerInfo", "activity", "chain", "check", "decode", "decode_all",
+    "event_kind", "expect", "expect_steps", "fail", "recognise", "recording", "replay_check",
+    "seconds", "shorten", "show", "show_all", "show_duration", "show_failure", "timer", "upsert",
+]  # fmt: skip

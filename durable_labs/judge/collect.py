@@ -9,12 +9,14 @@ from dataclasses import astuple
 from pathlib import Path
 
 from durable_labs.course import Course, LabSpec
-from durable_labs.judge.checks import checks_in
+from durable_labs.course.own_services import allow_import
+from durable_labs.judge.api.checks import checks_in
 
 
 def import_grader(lab: LabSpec) -> dict[str, object]:
     """Its names. As under pytest, it can import the modules beside it."""
     sys.path.insert(0, str(lab.grader.parent))
+    allow_import(lab.root)
     return runpy.run_path(str(lab.grader))
 
 

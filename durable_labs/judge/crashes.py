@@ -2,10 +2,10 @@
 
 import math
 
-from durable_labs.judge.pulse import Pulse
-from durable_labs.judge.scene import Scene
-from durable_labs.judge.worker import Worker
-from durable_labs.judge.world import Call, Rule
+from durable_labs.judge.api.worker import Worker
+from durable_labs.judge.faults import Call, Rule
+from durable_labs.judge.timing.readiness import Readiness
+from durable_labs.judge.timing.time_skipper import TimeSkipper
 
 
 class Crash:
@@ -16,7 +16,7 @@ class Crash:
         self.moment: str | None = None
         """When the worker was killed. None if the scenario had too few waiting points."""
 
-    def plant(self, scene: Scene, worker: Worker) -> None:
+    def arrange(self, skipper: TimeSkipper, worker: Worker) -> None:
         self.moment = None
         left, parked_at = self._number, 0
 
@@ -28,19 +28,19 @@ class Crash:
 
         rule = Rule(None, is_next, math.inf, "after")
 
-        async def when_still(pulse: Pulse) -> None:
+        async def when_still(readiness: Readiness) -> None:
             nonlocal parked_at
-            waiting = [history for history in scene.runs.values() if history.open]
-            events = sum(len(history.events) for history in scene.runs.values())
+            waiting = [history for history in skipper.runs.values() if history.open]
+            events = sum(len(history.events) for history in skipper.runs.values())
             if rule.held:
                 self.moment = f"after `{rule.held[0].name}` had run, before its result was recorded"
-            elif waiting and not pulse.working and parked_at != events:
+            elif waiting and not readiness.needs_time and parked_at != events:
                 parked_at = events
                 if is_next():
                     self.moment = f"while the workflow waited after event {len(waiting[-1].events)}"
             if self.moment:
-                scene.when_still, rule.times = None, 0
+                skipper.when_still, rule.times = None, 0
                 await worker.crash()
 
-        scene.world.rules.append(rule)
-        scene.when_still = when_still
+        skipper.world.rules.append(rule)
+        skipper.when_still = when_still

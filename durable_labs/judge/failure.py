@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
-from durable_labs.finding import Finding, Place, explain
 from durable_labs.history.steps import Step
+from durable_labs.model.causes import explain
+from durable_labs.model.finding import Finding, Place
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Failed(Exception):
         """Whether this is the cause itself. A symptom gives way to a cause that the engine saw."""
 
 
-class Slipped(Exception):
+class RetryScenario(Exception):
     """Real time, or a race in the server, spoilt the scenario. It is run again."""
 
 

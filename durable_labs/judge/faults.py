@@ -1,102 +1,186 @@
-"""Spot, on the server, the wrong code that would otherwise hang."""
+"""What activities do in the outside world, and the faults that a check arranges there."""
 
-from typing import TYPE_CHECKING
+import asyncio
+import math
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
-from temporalio.api.failure.v1 import Failure
+from durable_labs.judge.timing.clock import NEAR
+from durable_labs.model.finding import Place
+from durable_labs.protocol import messages as m
+from durable_labs.protocol.messages import Attempt
+from durable_labs.services.operation import ServiceError, find, name_of, operations
 
-from durable_labs.finding import Finding, Place, explain, explain_error, places_in, recognise
-from durable_labs.history.steps import History, Step
-from durable_labs.history.values import chain, show_failure
-from durable_labs.judge.failure import Failed
-from durable_labs.judge.hosts import Hosts
+_CENTURY = 100 * 365 * 86400
+"""The server's clock would overflow on a longer sleep."""
 
-if TYPE_CHECKING:
-    from durable_labs.judge.scene import Scene
-
-_SLIPS = ("AttributeError", "NameError", "TypeError", "UnboundLocalError")
-
-
-class Wedged(Failed):
-    """A workflow task failed. The host knows more about why than the history does."""
-
-    def __init__(self, history: History, failure: Failure) -> None:
-        error = show_failure(failure)
-        finding = explain_error(error, "task-failure", "The workflow raised", None)
-        # The refused command is in no history, but the host's trace has its line.
-        refused = Step("upsert", "", "", history.run_id, 0, 0, None)
-        blamed = refused if finding.code == "unknown-search-attribute" else history.workflow
-        super().__init__(finding, blamed)
-        self.history, self.failure = history, failure
+Target = str | Callable[..., Any]
+"""An activity's name, or a service's operation such as `mail.send`."""
 
 
-class Raised(Failed):
-    """A failure whose stack traces may hold the learner's line."""
+@dataclass(eq=False)
+class Call:
+    """One attempt of an activity, or one call to a service."""
 
-    def __init__(self, finding: Finding, step: Step, failure: Failure, *, certain: bool) -> None:
-        super().__init__(finding, step, certain=certain)
-        self.failure = failure
+    name: str
+    """Such as `add` or `mail.send`."""
+    arguments: dict[str, Any]
+    """A service call's arguments, by name."""
+    attempt: Attempt | None
+    place: Place | None
+    time: float
+    is_activity: bool = False
+    took_effect: bool = False
+    result: Any = None
+    ended: bool = False
+    """Whether an activity's attempt returned or raised. One whose process died did neither."""
 
-
-def raise_any(scene: "Scene", hosts: Hosts) -> None:
-    histories, budget, broken = list(scene.runs.values()), hosts.budget, scene.workers.broken
-    for history in histories:
-        if history.task_failure and history.open:
-            if not broken:
-                raise Wedged(history, history.task_failure)
-            for host in hosts.live:
-                if host.identity not in broken and history.run_id in host.wedged:
-                    raise Wedged(history, Failure(message=host.wedged[history.run_id]))
-        for info in scene.census.activities[history.run_id]:
-            if not info.HasField("last_failure"):
-                continue
-            step = next(
-                (s for s in history.pending if (s.kind, s.id) == ("activity", info.activity_id)),
-                None,
-            )
-            error = show_failure(info.last_failure)
-            if step and (recognise_slip(error) or info.attempt > budget.attempts):
-                count = f"failed {info.attempt - 1} times, and is still being retried:"
-                subject = f"`{step.name}` {'failed:' if recognise_slip(error) else count}"
-                finding = explain_error(error, "endless-retries", subject, None)
-                raise Raised(finding, step, info.last_failure, certain=True)
-
-    if call := scene.world.excess:
-        happened = f"After {budget.calls} calls and sleeps, `{call.name}` was still being called."
-        raise Failed(explain("endless-calls", happened), call)
-    for history in histories:
-        if len(children := history.children) > budget.runs:
-            happened = f"One run asked for {len(children):,} children."
-            raise Failed(explain("too-many-children", happened), children[0])
-    if len(histories) > budget.runs:
-        newest = histories[-1].workflow
-        before = scene.runs.get(newest.attributes.continued_execution_run_id)
-        happened = f"It had started {budget.runs} runs, and was still starting more."
-        raise Failed(explain("endless-runs", happened), before.workflow if before else newest)
-    if sum(len(history.events) for history in histories) > budget.events:
-        longest = max(histories, key=lambda history: len(history.events))
-        last = (longest.timers or longest.steps or [longest.workflow])[-1]
-        happened = f"The history passed {budget.events} events and was still growing."
-        raise Failed(explain("endless-history", happened), last)
+    def is_to(self, target: "Target") -> bool:
+        """The name of an operation means the operation, though an activity may have it too."""
+        name = target if isinstance(target, str) else name_of(target)
+        return self.name == name and self.is_activity != (name in operations)
 
 
-def recognise_slip(error: str) -> str | None:
-    """The cause of an activity's error, where no retry could ever clear it."""
-    code = recognise(error)
-    return None if code == "uncaught-timeout" else code
+@dataclass(eq=False)
+class Rule:
+    """Something to do to the next `times` calls that match."""
+
+    target: Target | None
+    """None matches every call."""
+    when: Callable[[Call], object] | None
+    times: float
+    phase: Literal["before", "after"]
+    reply: Callable[[Call], m.JudgeReply] | None = None
+    """What to answer in the call's place. Without it, the call is held."""
+    calls: list[Call] = field(default_factory=list)
+    """Every call that it has applied to."""
+    _held: dict[Call, asyncio.Future[None]] = field(default_factory=dict)
+
+    @property
+    def held(self) -> list[Call]:
+        """The calls that it is holding open now."""
+        return [call for call, release in self._held.items() if not release.done()]
+
+    def release(self, call: Call | None = None) -> None:
+        """Let one held call go on; or all of them, and stop applying."""
+        for held in [call] if call else self.held:
+            self._held[held].set_result(None)
+        if call is None:
+            self.times = 0
 
 
-def swallowed_slip(histories: list[History]) -> Raised | None:
-    """An activity that failed by a slip of the pen, which the workflow went on to catch."""
-    for step in (step for history in histories for step in history.activities if step.failure):
-        assert step.failure
-        error = show_failure(step.failure)
-        if recognise_slip(error) or error.startswith(_SLIPS):
-            finding = explain_error(error, "function-raised", f"`{step.name}` failed:", None)
-            return Raised(finding, step, step.failure, certain=True)
-    return None
+class Wait(NamedTuple):
+    attempt: Attempt | None
+    until: float
+    """When a sleep ends; infinite for a held call."""
+    release: asyncio.Future[None]
 
 
-def raised_at(failure: Failure, files: set[str]) -> Place | None:
-    """The learner's innermost line in a failure's stack traces."""
-    places = [place for link in chain(failure) for place in places_in(link.stack_trace)]
-    return next((place for place in reversed(places) if place.file in files), None)
+class OutsideWorld:
+    def __init__(self, now: Callable[[], float], progress: Callable[[], None], limit: int) -> None:
+        self.states: dict[type, Any] = {}
+        self.calls: list[Call] = []
+        self.rules: list[Rule] = []
+        self.running: dict[Attempt, tuple[str, Call]] = {}
+        """The identity of each attempt's worker, and its call."""
+        self.completing_later: set[Attempt] = set()
+        """Attempts that will be completed from outside."""
+        self.version = 0
+        self.excess: Call | None = None
+        """The call that went over the budget."""
+        self._waits: list[Wait] = []
+        self._now, self._progress, self._left = now, progress, limit
+
+    @property
+    def waits(self) -> list[Wait]:
+        return [wait for wait in self._waits if not wait.release.done()]
+
+    async def answer(self, worker: str, request: m.FromCode) -> m.JudgeReply:
+        attempt, is_activity = request.attempt, isinstance(request, m.BeginActivity)
+        name = getattr(request, "name", "sleep")
+        call = Call(name, {}, attempt, request.place, self._now(), is_activity)
+        self.version += 1
+        if isinstance(request, m.BeginActivity | m.CallService | m.Sleep):
+            self._progress()
+            self._left -= 1
+            if self._left < 0:
+                self.excess = self.excess or call
+                await asyncio.Future()
+
+        match request:
+            case m.CallService():
+                return await self._serve(call, request.arguments)
+            case m.Sleep() if request.seconds >= NEAR:
+                await self._sleep(call, request.seconds)
+            case m.BeginActivity() if attempt:
+                self.calls.append(call)
+                self.running[attempt] = worker, call
+                return await self._apply_rules(call, "before") or m.JudgeReply()
+            case m.FinishActivity() if attempt in self.running:
+                _, call = self.running[attempt]
+                call.took_effect = True
+                return await self._apply_rules(call, "after") or m.JudgeReply()
+            case m.EndActivity() if attempt in self.running:
+                _, call = self.running.pop(attempt)
+                call.ended = True
+                if request.completes_later:
+                    self.completing_later.add(attempt)
+        return m.JudgeReply()
+
+    async def _sleep(self, call: Call, seconds: float) -> None:
+        self._left += 1  # A timeout that is called off costs nothing.
+        until = call.time + seconds if seconds < _CENTURY else math.inf
+        async with self._waiting(call.attempt, until) as release:
+            await release
+        self._left -= 1
+
+    async def _serve(self, call: Call, arguments: dict[str, Any]) -> m.JudgeReply:
+        operation = find(call.name)
+        try:
+            call.arguments = operation.typed(arguments)
+        except TypeError as error:
+            return error_reply(TypeError(f"{call.name}: {error}"))
+        self.calls.append(call)
+        if reply := await self._apply_rules(call, "before"):
+            return reply
+        try:
+            call.result = operation.apply(self.states, call.arguments)
+        except ServiceError as error:
+            return error_reply(error)
+        call.took_effect = True
+        return await self._apply_rules(call, "after") or m.JudgeReply(True, call.result)
+
+    async def _apply_rules(self, call: Call, phase: str) -> m.JudgeReply | None:
+        for rule in self.rules:
+            applies = rule.phase == phase and (rule.target is None or call.is_to(rule.target))
+            if applies and len(rule.calls) < rule.times and (rule.when is None or rule.when(call)):
+                rule.calls.append(call)
+                if rule.reply:
+                    return rule.reply(call)
+                async with self._waiting(call.attempt, math.inf) as rule._held[call]:
+                    await rule._held[call]
+        return None
+
+    @asynccontextmanager
+    async def _waiting(
+        self, attempt: Attempt | None, until: float
+    ) -> AsyncIterator[asyncio.Future[None]]:
+        wait = Wait(attempt, until, asyncio.get_running_loop().create_future())
+        self._waits.append(wait)
+        try:
+            yield wait.release
+        finally:
+            self._waits.remove(wait)
+            self.version += 1
+
+
+def error_reply(error: Exception) -> m.JudgeReply:
+    to_raise = m.ErrorToRaise(
+        getattr(error, "type", None) or type(error).__name__,
+        getattr(error, "message", str(error)),
+        getattr(error, "non_retryable", False),
+        type(error).__module__ if isinstance(error, ServiceError) else None,
+    )
+    return m.JudgeReply(error=to_raise)

@@ -10,28 +10,29 @@ import pytest_asyncio
 from durable_labs import machine
 from durable_labs.course import Course, LabSpec, find_workspace
 from durable_labs.course.answers import Answer, find_answers
+from durable_labs.course.own_services import allow_import
 from durable_labs.course.spec import sentence
 from durable_labs.errors import UsageError
-from durable_labs.host.nursery import Nurseries
-from durable_labs.judge.bench import Bench
-from durable_labs.judge.checks import Check, checks_in
-from durable_labs.judge.lab import Lab
-from durable_labs.judge.sheet import Sheet
-from durable_labs.report.result import CheckResult
+from durable_labs.judge.api.checks import Check, checks_in
+from durable_labs.judge.api.lab import Lab
+from durable_labs.judge.running.lab_processes import LabProcesses
+from durable_labs.judge.scorecard import Scorecard
+from durable_labs.model.result import CheckResult
+from durable_labs.protocol.fork_servers import ForkServers
 from durable_labs.report.text import finding_lines, output_lines
 
 
 @dataclass
-class Sitting:
+class GradeOptions:
     """What is being graded. `labs grade` stashes its own; plain pytest builds one."""
 
-    nurseries: Nurseries
+    fork_servers: ForkServers
     seed: int
     answer_to: Callable[[LabSpec], Answer]
     on_result: Callable[[CheckResult], None] = lambda result: None
 
 
-SITTING = pytest.StashKey[Sitting]()
+OPTIONS = pytest.StashKey[GradeOptions]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -40,10 +41,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--seed", dest="labs_seed", type=int, default=0, help="seed for drawn inputs")
 
 
+def pytest_pycollect_makemodule(module_path: Path) -> None:
+    if module_path.parent.parent.name == "graders":
+        allow_import(module_path.parents[2])
+
+
 @pytest.fixture(scope="session")
-def sitting(pytestconfig: pytest.Config) -> Sitting:
-    if SITTING in pytestconfig.stash:
-        return pytestconfig.stash[SITTING]
+def options(pytestconfig: pytest.Config) -> GradeOptions:
+    if OPTIONS in pytestconfig.stash:
+        return pytestconfig.stash[OPTIONS]
 
     def answer_to(spec: LabSpec) -> Answer:
         try:
@@ -52,28 +58,30 @@ def sitting(pytestconfig: pytest.Config) -> Sitting:
             pytest.exit(str(error), 2)
 
     machine.require_limits()
-    nurseries = Nurseries.start()
-    pytestconfig.add_cleanup(nurseries.close)
-    return Sitting(nurseries, pytestconfig.getoption("labs_seed"), answer_to)
+    fork_servers = ForkServers.start()
+    pytestconfig.add_cleanup(fork_servers.close)
+    return GradeOptions(fork_servers, pytestconfig.getoption("labs_seed"), answer_to)
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def lab(request: pytest.FixtureRequest, sitting: Sitting) -> AsyncIterator[Lab]:
+async def lab(request: pytest.FixtureRequest, options: GradeOptions) -> AsyncIterator[Lab]:
     spec = Course(request.path.parents[2]).one(request.path.name)
-    bench = Bench(spec, sitting.answer_to(spec), sitting.nurseries)
-    yield Lab(bench, sitting.seed)
-    await bench.close()
+    processes = LabProcesses(spec, options.answer_to(spec), options.fork_servers)
+    yield Lab(processes, options.seed)
+    await processes.close()
 
 
 @pytest.fixture(scope="module")
-def sheet(request: pytest.FixtureRequest, sitting: Sitting) -> Sheet:
-    return Sheet(checks_in(vars(request.module)), sitting.seed, sitting.on_result)
+def scorecard(request: pytest.FixtureRequest, options: GradeOptions) -> Scorecard:
+    return Scorecard(checks_in(vars(request.module)), options.seed, options.on_result)
 
 
 @pytest.fixture
-def grade(request: pytest.FixtureRequest, sheet: Sheet) -> Callable[[Check, Lab], Awaitable[None]]:
+def grade(
+    request: pytest.FixtureRequest, scorecard: Scorecard
+) -> Callable[[Check, Lab], Awaitable[None]]:
     async def grade(check: Check, lab: Lab) -> None:
-        result = await sheet.grade(sentence(request.node.name), check, lab)
+        result = await scorecard.grade(sentence(request.node.name), check, lab)
         if result.output:
             print(*output_lines(result.output, 100), sep="\n")
         if result.status == "blocked":

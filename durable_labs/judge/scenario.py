@@ -11,16 +11,17 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from durable_labs import debug, machine
 from durable_labs.errors import KitError
-from durable_labs.finding import Finding, explain, explain_error
 from durable_labs.history.steps import History
-from durable_labs.host.relay import RELAY
-from durable_labs.host.source import describe
+from durable_labs.judge.api.lab import Lab
+from durable_labs.judge.api.worker import Worker
 from durable_labs.judge.budget import Budget
 from durable_labs.judge.crashes import Crash
-from durable_labs.judge.diagnosis import diagnose
-from durable_labs.judge.failure import Failed, Slipped
-from durable_labs.judge.lab import Lab
-from durable_labs.judge.worker import Worker
+from durable_labs.judge.diagnosis.diagnose import diagnose
+from durable_labs.judge.failure import Failed, RetryScenario
+from durable_labs.model.causes import explain, explain_error
+from durable_labs.model.finding import Finding
+from durable_labs.protocol.relay import RELAY
+from durable_labs.text import describe, shorten
 
 _DEBUG_DEADLINE = 7 * 86400
 _TRIES = 6
@@ -29,105 +30,114 @@ _PAUSES = 20
 
 
 @dataclass(frozen=True)
-class Played:
+class ScenarioOutcome:
     finding: Finding | None
     output: str
     histories: list[History]
 
 
-async def play(
+async def run_scenario(
     lab: Lab,
     scenario: Callable[[], Awaitable[object]],
     budget: Budget,
     restarts: bool,
     crash: Crash | None = None,
-) -> Played:
-    """An outcome counts only if the machine had no part in it. Otherwise it is run again."""
-    bench = lab.bench
+) -> ScenarioOutcome:
+    """Run a scenario, and again for as long as the machine may have had a part in its outcome."""
+    processes = lab.processes
     if debug.terminal():
         budget = replace(budget, idle=math.inf, deadline=_DEBUG_DEADLINE)
     tries = pauses = 0
     while True:
-        unloadable, paused = bench.unloadable, bench.pauses.count()
+        unloadable, paused = processes.unloadable, processes.pauses.count()
         try:
-            outcome: Played | Exception = await _play_once(lab, scenario, budget, restarts, crash)
+            outcome: ScenarioOutcome | Exception = await _run_once(
+                lab, scenario, budget, restarts, crash
+            )
         except Exception as error:
             outcome = error
-        if bench.pauses.count() != paused and not debug.terminal():
+        if processes.pauses.count() != paused and not debug.terminal():
             pauses += 1
             if pauses > _PAUSES:
                 raise KitError(f"The machine stood still {pauses} times during one scenario.")
         elif _stands(outcome, lab, tries := tries + 1):
             break
-        bench.unloadable = unloadable
+        processes.unloadable = unloadable
 
-    if isinstance(outcome, Slipped):
+    if isinstance(outcome, RetryScenario):
         raise KitError(f"In each of {_TRIES} tries, {outcome}.")
     if isinstance(outcome, Exception):
         raise outcome
     if outcome.finding:
-        bench.require_room()
-        if bench.hosts.unsupported:
-            raise KitError(f"{bench.hosts.unsupported}\nTo be graded, do it in another way.")
+        processes.require_room()
+        if asked := processes.hosts.unsupported:
+            raise KitError(
+                f"Line {asked.place.line} asks what only a real server can answer: "
+                f"{shorten(asked.message, 160)}\nTo be graded, do it in another way."
+            )
     return outcome
 
 
-def _stands(outcome: Played | Exception, lab: Lab, tries: int) -> bool:
+def _stands(outcome: ScenarioOutcome | Exception, lab: Lab, tries: int) -> bool:
     """Whether to accept this outcome, of the last of so many tries."""
     if isinstance(outcome, Exception):
         # With UNKNOWN, the server answers a race within itself.
         raced = isinstance(outcome, RPCError) and outcome.status == RPCStatusCode.UNKNOWN
-        return not (raced or isinstance(outcome, Slipped)) or tries >= _TRIES
+        return not (raced or isinstance(outcome, RetryScenario)) or tries >= _TRIES
     if not (finding := outcome.finding):
         return True
     # A process that ends without a stack was killed, perhaps by the system.
     was_killed = finding.code == "exited" and not finding.line
-    doubtful = lab.bench.scene.slipped or was_killed or machine.tells_of_shortage(finding.message)
+    doubtful = (
+        lab.processes.skipper.ran_in_real_time
+        or was_killed
+        or machine.tells_of_shortage(finding.message)
+    )
     return not doubtful or tries >= _TRIES_IN_DOUBT
 
 
-async def _play_once(
+async def _run_once(
     lab: Lab,
     scenario: Callable[[], Awaitable[object]],
     budget: Budget,
     restarts: bool,
     crash: Crash | None,
-) -> Played:
-    bench, passed = lab.bench, False
+) -> ScenarioOutcome:
+    processes, passed = lab.processes, False
     try:
         async with asyncio.timeout(budget.deadline) as deadline:
-            await bench.begin(budget)
-            lab.worker = Worker(bench, restarts)
+            await processes.begin(budget)
+            lab.worker = Worker(processes, restarts)
             if crash:
-                crash.plant(bench.scene, lab.worker)
+                crash.arrange(processes.skipper, lab.worker)
             failure = await _attempt(lab, scenario)
-            output = bench.hosts.read_output().take()
+            output = processes.hosts.read_output().take()
             if failure:
-                return Played(await diagnose(lab, failure), output, lab.histories)
-            await bench.end()
+                return ScenarioOutcome(await diagnose(lab, failure), output, lab.histories)
+            await processes.end()
             passed = True
-            return Played(None, output, lab.histories)
+            return ScenarioOutcome(None, output, lab.histories)
     except TimeoutError:
         if deadline.expired():
             raise KitError(f"The scenario had not ended after {budget.deadline:g} s.") from None
         raise
     finally:
         if not passed:
-            await bench.stop()
+            await processes.stop()
 
 
-async def step_through(lab: Lab, played: Played, budget: Budget) -> None:
+async def step_through(lab: Lab, outcome: ScenarioOutcome, budget: Budget) -> None:
     """Replay a scenario's runs with the breakpoints in workflow code turned on."""
-    histories = [history for history in played.histories if history.workflow.name != RELAY]
-    converter = lab.bench.converter
+    histories = [history for history in outcome.histories if history.workflow.name != RELAY]
+    converter = lab.processes.converter
 
     async def replay() -> None:
         lab.environment[debug.STOP_IN_WORKFLOWS] = "1"
-        lab.bench.converter = converter
-        await lab.bench.replay(histories, lab.bench.answer)
+        lab.processes.converter = converter
+        await lab.processes.replay(histories, lab.processes.answer)
 
     if histories:
-        await play(lab, replay, budget, restarts=False)
+        await run_scenario(lab, replay, budget, restarts=False)
 
 
 async def _attempt(lab: Lab, scenario: Callable[[], Awaitable[object]]) -> Failed | None:

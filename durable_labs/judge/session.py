@@ -11,6 +11,7 @@ import pytest
 from pytest_asyncio import plugin as asyncio_plugin
 
 from durable_labs.course import CheckSpec, LabSpec
+from durable_labs.course.own_services import allow_import
 from durable_labs.errors import KitError
 from durable_labs.judge import plugin
 
@@ -47,11 +48,12 @@ def open_session() -> pytest.Session:
 
 
 def run_session(
-    session: pytest.Session, lab: LabSpec, checks: Sequence[CheckSpec], sitting: plugin.Sitting
+    session: pytest.Session, lab: LabSpec, checks: Sequence[CheckSpec], options: plugin.GradeOptions
 ) -> None:
     """Call it once in a process: a second run would find stale modules."""
+    allow_import(lab.root)
     config, faults = session.config, _Faults()
-    config.stash[plugin.SITTING] = sitting
+    config.stash[plugin.OPTIONS] = options
     config.pluginmanager.register(faults)
     names = {f"test_{check.name.replace(' ', '_')}" for check in checks}
     grader = pytest.Module.from_parent(session, path=lab.grader.absolute())

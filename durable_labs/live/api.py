@@ -20,14 +20,14 @@ from temporalio.worker import Worker
 from durable_labs.course import Course, LabSpec
 from durable_labs.errors import UsageError
 from durable_labs.history.standing import standing
-from durable_labs.host import source
-from durable_labs.host.definitions import workflow_definition
 from durable_labs.live import HOST, QUEUE, defaults
 from durable_labs.live.code import side_by_side
 from durable_labs.live.connection import connected, fetch_history
 from durable_labs.live.logs import show_logs
 from durable_labs.live.server import listen
 from durable_labs.live.terminal import note
+from durable_labs.sdk.definitions import workflow_definition
+from durable_labs.text import describe
 
 _PATIENCE = 10
 _STATUS = {RPCStatusCode.NOT_FOUND: 404, RPCStatusCode.INVALID_ARGUMENT: 400}
@@ -84,7 +84,7 @@ class Api:
             runs.append({"id": name, "url": f"/runs/{name}"})
         return runs
 
-    def _checked(self, lab: LabSpec, fields: dict[str, Any]) -> defaults.Call:
+    def _checked(self, lab: LabSpec, fields: dict[str, Any]) -> defaults.Invocation:
         """The lab's input with these fields changed. Input of the wrong type starts no run."""
         call = defaults.call(lab, "workflow")
         value = call.args[0] | fields
@@ -93,8 +93,8 @@ class Api:
                 try:
                     value_to_type(definition.arg_types[0], value)
                 except (TypeError, ValueError) as error:
-                    raise UsageError(source.describe(error)) from None
-        return defaults.Call(call.name, [value])
+                    raise UsageError(describe(error)) from None
+        return defaults.Invocation(call.name, [value])
 
     async def _signal(self, lab: LabSpec, request: web.Request) -> web.Response:
         body, name = await _body(request), request.match_info["id"]

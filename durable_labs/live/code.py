@@ -8,15 +8,17 @@ from pathlib import Path
 
 from temporalio.client import Client
 from temporalio.worker import Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from durable_labs.course import LabSpec, find_workspace
 from durable_labs.course.answers import Answer, find_answers
+from durable_labs.course.own_services import allow_import
 from durable_labs.errors import UsageError
-from durable_labs.host import source
-from durable_labs.host.definitions import activities_in, workflows_in
-from durable_labs.host.sandbox import Sandbox
+from durable_labs.files import show_path
 from durable_labs.live.debugging import PatientSandbox
-from durable_labs.report.text import printable, show_path
+from durable_labs.sdk.definitions import activities_in, workflows_in
+from durable_labs.text import describe, printable
+from durable_labs.tracing import source
 
 GRACE = timedelta(seconds=5)
 """How long a stopping worker lets its activities go on before it cancels them."""
@@ -24,6 +26,7 @@ _THREADS = 100
 
 
 def answer_for(lab: LabSpec, folder: Path | None) -> Answer:
+    allow_import(lab.root)
     [answer] = find_answers([lab], find_workspace(), folder)
     if not answer.path.is_file():
         raise UsageError(f"There is no {show_path(answer.path)}. Give its folder with --from.")
@@ -43,7 +46,7 @@ def worker_for(answer: Answer, client: Client, queue: str, debug: bool = False) 
             workflows=workflows_in(module),
             activities=activities_in(module),
             activity_executor=ThreadPoolExecutor(_THREADS),
-            workflow_runner=PatientSandbox() if debug else Sandbox(),
+            workflow_runner=PatientSandbox() if debug else SandboxedWorkflowRunner(),
             debug_mode=debug,
             graceful_shutdown_timeout=GRACE,
             # How long the server keeps a run's tasks for a worker that has been killed.
@@ -53,7 +56,7 @@ def worker_for(answer: Answer, client: Client, queue: str, debug: bool = False) 
     except (Exception, SystemExit) as error:
         place = source.raised_at(error)
         where = show_path(answer.path) + (f":{place.line}" if place else "")
-        raise UsageError(printable(f"{where} does not load: {source.describe(error)}")) from None
+        raise UsageError(printable(f"{where} does not load: {describe(error)}")) from None
 
 
 @asynccontextmanager

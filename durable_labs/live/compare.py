@@ -16,7 +16,7 @@ from durable_labs.live import defaults
 from durable_labs.live.code import side_by_side
 from durable_labs.live.connection import connected
 from durable_labs.live.terminal import note, say
-from durable_labs.report.text import printable
+from durable_labs.text import printable
 
 
 async def compare(

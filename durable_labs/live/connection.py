@@ -1,27 +1,25 @@
 """Reach the server, or say why not."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from temporalio.client import Client
-from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
+from temporalio.runtime import LoggingConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from durable_labs.errors import UsageError
-from durable_labs.finding import shorten
 from durable_labs.history.steps import History
-from durable_labs.report.text import printable
-
-_PATIENCE = 10
+from durable_labs.sdk import runtime
+from durable_labs.sdk.connection import connect
+from durable_labs.text import printable, shorten
 
 
 @asynccontextmanager
 async def connected(address: str, logging: LoggingConfig | None = None) -> AsyncIterator[Client]:
-    runtime = Runtime(telemetry=TelemetryConfig(logging=logging))
+    runtime.shared(logging)
     try:
-        client = await asyncio.wait_for(Client.connect(address, runtime=runtime), _PATIENCE)
-    except (RuntimeError, ValueError, TimeoutError):
+        client = await connect(address, local=True)
+    except UsageError:
         raise UsageError(no_server(address)) from None
     try:
         yield client

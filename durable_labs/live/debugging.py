@@ -8,15 +8,14 @@ import signal
 import sys
 import time
 from dataclasses import dataclass
+from typing import Any, cast
 
-from temporalio.bridge.proto.workflow_activation import WorkflowActivation
-from temporalio.bridge.proto.workflow_completion import WorkflowActivationCompletion
 from temporalio.worker import WorkflowInstance, WorkflowInstanceDetails
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
-from temporalio.worker.workflow_sandbox._runner import _Instance
 
 from durable_labs.history.values import show_duration
 from durable_labs.live.terminal import note
+from durable_labs.sdk.bridge import WorkflowActivation, WorkflowActivationCompletion
 
 
 @dataclass
@@ -37,10 +36,16 @@ _redos: dict[str, _Redo] = {}
 
 class PatientSandbox(SandboxedWorkflowRunner):
     def create_instance(self, det: WorkflowInstanceDetails) -> WorkflowInstance:
-        return _Patient(det, self.runner_class, self.restrictions)
+        return cast(WorkflowInstance, _Patient(super().create_instance(det), det))
 
 
-class _Patient(_Instance):
+class _Patient:
+    def __init__(self, inner: WorkflowInstance, details: WorkflowInstanceDetails) -> None:
+        self._inner, self._details = inner, details
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
     def activate(self, act: WorkflowActivation) -> WorkflowActivationCompletion:
         hook, on_interrupt = sys.breakpointhook, signal.getsignal(signal.SIGINT)
         if (redo := _redos.get(act.run_id)) and redo.covers(act):
@@ -49,11 +54,11 @@ class _Patient(_Instance):
             _redos.pop(act.run_id, None)
         began = time.time()
         try:
-            return super().activate(act)
+            return self._inner.activate(act)
         finally:
             sys.breakpointhook = hook
             signal.signal(signal.SIGINT, on_interrupt)  # pdb keeps Ctrl-C after `continue`.
-            allowed = self.instance_details.info.task_timeout.total_seconds()
+            allowed = self._details.info.task_timeout.total_seconds()
             if time.time() - began > allowed:
                 _redos[act.run_id] = _Redo()
                 note(

@@ -13,7 +13,7 @@ EMAILS = "/emails/"
 
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
     """A workflow type, signal, query or update, with its arguments."""
 
     name: str
@@ -29,7 +29,9 @@ def live(lab: LabSpec) -> dict[str, Any]:
     return dict(found)
 
 
-def call(lab: LabSpec, kind: str, name: str | None = None, inputs: Sequence[str] = ()) -> Call:
+def call(
+    lab: LabSpec, kind: str, name: str | None = None, inputs: Sequence[str] = ()
+) -> Invocation:
     """The lab's `workflow`, `signal`, `query` or `update`, or the one named in its place."""
     given = live(lab)
     default = given.get(kind, {})
@@ -39,7 +41,7 @@ def call(lab: LabSpec, kind: str, name: str | None = None, inputs: Sequence[str]
         raise UsageError(f"Lab {lab.id} has no {kind}. If your code has one, give its --name.")
     # A lab's workflows tend to take the same input. Its handlers do not.
     args = default.get("args") if kind == "workflow" or name == default.get("name") else None
-    return Call(name, list(map(parse, inputs)) or args or [])
+    return Invocation(name, list(map(parse, inputs)) or args or [])
 
 
 def parse(text: str) -> Any:

@@ -8,7 +8,7 @@ from temporalio.client import WorkflowExecutionDescription
 
 from durable_labs.history.standing import standing
 from durable_labs.history.steps import History
-from durable_labs.history.story import VALUE_LIMIT
+from durable_labs.history.summary import VALUE_LIMIT
 from durable_labs.history.values import cut, show_failure, show_payloads, show_time
 
 _BUILT_IN = ("BuildIds", "Temporal")

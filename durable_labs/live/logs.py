@@ -6,7 +6,7 @@ import re
 from temporalio import activity, workflow
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, TelemetryFilter
 
-from durable_labs.report.text import printable
+from durable_labs.text import printable
 
 CORE = LoggingConfig(
     filter=TelemetryFilter(core_level="WARN", other_level="ERROR"),

@@ -26,13 +26,13 @@ from durable_labs.course import LabSpec
 from durable_labs.errors import UsageError
 from durable_labs.history.standing import standing
 from durable_labs.history.steps import History
-from durable_labs.history.story import VALUE_LIMIT, Story
+from durable_labs.history.summary import VALUE_LIMIT, Summary
 from durable_labs.history.values import decode, show_duration, show_failure, show_payloads
 from durable_labs.live import ADDRESS, QUEUE, defaults
 from durable_labs.live.connection import connected, fetch_history
 from durable_labs.live.description import describe
 from durable_labs.live.terminal import note, say, show_command
-from durable_labs.report.story import print_events, print_story
+from durable_labs.report.summary import print_events, print_summary
 
 LONGEST_TASK = timedelta(seconds=120)
 """The server cuts any longer workflow task timeout down to this."""
@@ -40,7 +40,7 @@ _NO_ANSWER = (RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED)
 
 
 @dataclass(frozen=True)
-class Run:
+class LiveRun:
     """The latest run with this workflow ID. Commands that can fall short give an exit code."""
 
     client: Client
@@ -123,11 +123,11 @@ class Run:
 
     async def history(self, whole: bool, events: bool) -> None:
         self._show("show")
-        story = Story(await self._history(), limit=None if whole else VALUE_LIMIT)
+        summary = Summary(await self._history(), limit=None if whole else VALUE_LIMIT)
         if events:
-            print_events(story, Console(), lambda _: True)
+            print_events(summary, Console(), lambda _: True)
         else:
-            print_story(story, Console())
+            print_summary(summary, Console())
 
     async def stop(self, cancel: bool) -> None:
         self._show("cancel" if cancel else "terminate")
@@ -174,7 +174,7 @@ class Run:
         )
 
 
-def _inputs(call: defaults.Call) -> list[str]:
+def _inputs(call: defaults.Invocation) -> list[str]:
     return [word for value in call.args for word in ("--input", json.dumps(value))]
 
 

@@ -17,10 +17,11 @@ from temporalio.api.enums.v1 import WorkflowExecutionStatus
 from temporalio.api.history.v1 import History
 
 from durable_labs.errors import UsageError
+from durable_labs.files import show_path
 from durable_labs.history.listing import type_name
 from durable_labs.history.values import seconds, show_time
 from durable_labs.live.terminal import say
-from durable_labs.report.text import printable, show_path
+from durable_labs.text import printable
 
 _ROWS = 200
 _EXPIRY_TIME = 3

@@ -5,7 +5,7 @@ import shlex
 from rich.console import Console
 from rich.text import Text
 
-from durable_labs.report.text import printable
+from durable_labs.text import printable
 
 
 def say(*lines: str, style: str = "", stderr: bool = False) -> None:

@@ -13,12 +13,12 @@ import watchfiles
 
 from durable_labs.course.answers import Answer
 from durable_labs.errors import UsageError
+from durable_labs.files import show_path
 from durable_labs.live import QUEUE
 from durable_labs.live.code import GRACE, worker_for
 from durable_labs.live.connection import connected
 from durable_labs.live.logs import CORE, show_logs
 from durable_labs.live.terminal import note
-from durable_labs.report.text import show_path
 
 _LAST_RESORT = GRACE.total_seconds() + 3
 

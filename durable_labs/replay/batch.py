@@ -8,12 +8,12 @@ from pathlib import Path
 
 from rich.console import Console
 
-from durable_labs.finding import Finding
-from durable_labs.replay.ledger import Ledger
-from durable_labs.replay.model import Setup, Source
+from durable_labs.files import show_path
+from durable_labs.model.finding import Finding
+from durable_labs.replay.model import HistoryFile, Setup
 from durable_labs.replay.pool import replay_all
 from durable_labs.replay.reports import Terminal
-from durable_labs.report.text import show_path
+from durable_labs.replay.verdicts import Verdicts
 
 
 def download(
@@ -23,7 +23,7 @@ def download(
     limit: int | None,
     folder: Path,
     console: Console,
-) -> list[Source]:
+) -> list[HistoryFile]:
     import asyncio
 
     from durable_labs.replay.fetch import fetch
@@ -33,23 +33,27 @@ def download(
 
 
 def replay(
-    find: Callable[[], Iterable[Source]], setup: Setup, width: int, console: Console, strict: bool
-) -> Ledger:
+    find: Callable[[], Iterable[HistoryFile]],
+    setup: Setup,
+    width: int,
+    console: Console,
+    strict: bool,
+) -> Verdicts:
     """`find` is called twice where progress is shown, so that no list of files is kept."""
-    ledger, terminal = Ledger(), Terminal(console, strict)
+    verdicts, terminal = Verdicts(), Terminal(console, strict)
     with (
         _progress(console, "Replaying", lambda: sum(1 for _ in find())) as advance,
-        closing(replay_all(find(), setup, width)) as verdicts,
+        closing(replay_all(find(), setup, width)) as replayed,
     ):
-        for job, verdict in verdicts:
+        for job, verdict in replayed:
             verdict.finding = verdict.finding and _with_source(verdict.finding)
-            ledger.add(job.number, job.skip, verdict)
+            verdicts.add(job.number, job.skip, verdict)
             terminal.add(verdict)
             if not job.skip:
                 advance()
-    if ledger.counts:
-        terminal.end(ledger)
-    return ledger
+    if verdicts.counts:
+        terminal.end(verdicts)
+    return verdicts
 
 
 @contextmanager

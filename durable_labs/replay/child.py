@@ -1,11 +1,7 @@
 """The command's handle on one replaying process: its work, its limits, and why it ended."""
 
-import json
 import os
 import signal
-import socket
-import subprocess
-import sys
 import tempfile
 import time
 from collections import deque
@@ -16,15 +12,24 @@ from typing import Any, NamedTuple
 import psutil
 
 from durable_labs.errors import KitError, UsageError
-from durable_labs.finding import Finding, explain, places_in
-from durable_labs.replay.model import Setup, Source, Verdict
-from durable_labs.replay.ownership import is_projects
+from durable_labs.model.causes import explain
+from durable_labs.model.finding import Finding, Place
+from durable_labs.model.frames import first_place, is_project_file, places_in
+from durable_labs.model.records import from_json
+from durable_labs.processes.child import Child
+from durable_labs.processes.start import module_command
+from durable_labs.processes.untrusted import RAISED, STACK_SIGNAL
+from durable_labs.processes.watchdog import GB, Allowance, Watchdog, usage_of
+from durable_labs.replay.model import HistoryFile, Report, Setup, Verdict
 
-MEMORY_BYTES = 1_000_000_000
+MEMORY_BYTES = GB
 STALL_SECONDS = 30
-
-_BYTES_PER_FILE_BYTE = 20
-"""Parsing a large file is not the code's fault."""
+_TASK_SECONDS = 3
+"""CPU time for one workflow task. A real worker calls it a deadlock after 2 s."""
+_OTHER_SECONDS = 60
+"""CPU time for anything else at a stretch, such as imports or reading a file."""
+_BYTES_PER_FILE_BYTE, _FILE_BYTES_A_SECOND = 20, 2_000_000
+"""Handling a large file is not the code's fault."""
 _LEAK_BYTES = 100_000_000
 _DEFAULTS = {
     # One seed gives one verdict, even for code that depends on the order of a set.
@@ -32,121 +37,93 @@ _DEFAULTS = {
     # Each process replays one history at a time, so the SDK's other threads would only contend.
     "TOKIO_WORKER_THREADS": "1",
 }
-_GUARD = ["/bin/sh", "-c", "read _; kill -s KILL 0"]
-"""Kills its process group when its input closes, which happens however the command ends."""
 
 
-class Job(NamedTuple):
+class FileJob(NamedTuple):
     number: int
-    source: Source
+    file: HistoryFile
     skip: int = 0
     """How many of the file's histories have a verdict."""
 
 
-class Child:
+class Replaying:
     def __init__(self, setup: Setup) -> None:
-        self.jobs: deque[Job] = deque()
-        self.ended = False
-        self.worn = False
-        """Whether it has grown with use, and should be replaced once its jobs are done."""
+        self.jobs: deque[FileJob] = deque()
+        self.has_grown = False
+        """Whether it leaks memory, and should be replaced once its jobs are done."""
         self._started = False
-        self._unread = b""
         self._own_files: set[str] | None = None
         self._replaying: Verdict | None = None
         self._stopped_for: str | None = None
         self._first_size = 0
-        self._progress = (time.monotonic(), 0.0)
+        self._watchdog = Watchdog()
         self._stacks = tempfile.TemporaryFile()  # noqa: SIM115
-        self._guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
-        self.connection, theirs = socket.socketpair()
-        with theirs:
-            passed = (theirs.fileno(), self._stacks.fileno())
-            self._process = psutil.Popen(
-                [sys.executable, "-P", "-m", "durable_labs.replay.process", *map(str, passed)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                pass_fds=passed,
-                process_group=self._guard.pid,
-                env=_DEFAULTS | os.environ,
-            )
-        self._send(setup)
+        stacks = self._stacks.fileno()
+        command = module_command("durable_labs.replay.process", str(stacks))
+        self.child = Child.spawn(command, pass_fds=[stacks], env=_DEFAULTS | os.environ)
+        self._process = psutil.Process(self.child.pid)
+        self.child.link.send(setup)
 
-    def give(self, job: Job) -> None:
+    def give(self, job: FileJob) -> None:
         self.jobs.append(job)
-        self._send([job.source, job.skip])
+        self.child.link.send([job.file, job.skip])
 
-    def receive(self) -> Iterator[tuple[Job, Verdict]]:
-        """The verdicts that it has sent, or the one that its death amounts to."""
-        try:
-            data = self.connection.recv(1 << 16)
-        except ConnectionError:
-            data = b""
-        if not data:
-            yield from self._autopsy()
-        self._progress = (time.monotonic(), self._progress[1])
-        *lines, self._unread = (self._unread + data).split(b"\n")
-        for line in lines:
-            yield from self._hear(*json.loads(line))
-
-    def _hear(self, kind: str, body: Any) -> Iterator[tuple[Job, Verdict]]:
-        match kind:
-            case "loading":
-                self._started = True
-            case "refused":
-                raise UsageError(body)
-            case "ready":
-                self._own_files = set(body)
-            case "began":
-                self._replaying = Verdict.from_json(body)
-            case "verdict":
-                yield self._advance(), Verdict.from_json(body)
-            case "done":
-                self.jobs.popleft()
+    def hear(self, messages: list[Any]) -> Iterator[tuple[FileJob, Verdict]]:
+        """The verdicts in these messages, or the one that its death amounts to."""
+        self._watchdog.progress()
+        for report in from_json(messages, list[Report]):
+            match report.kind:
+                case "loading":
+                    self._started = True
+                case "refused":
+                    raise UsageError(report.text)
+                case "failed":
+                    raise KitError(f"The kit failed while it replayed.\n{report.text}")
+                case "ready":
+                    self._own_files = set(report.files)
+                case "began":
+                    self._replaying = report.verdict
+                case "verdict" if report.verdict:
+                    yield self._advance(), report.verdict
+                case "done":
+                    self.jobs.popleft()
+        if self.child.link.is_closed:
+            yield from self._verdict_of_death()
 
     def watch(self) -> None:
-        """Stop it if it holds too much memory, or has long been asleep in the middle of a job."""
+        """Stop it if it spins, stalls or holds too much memory."""
+        if not self.jobs:
+            self._watchdog.progress()
+        size = self.jobs[0].file.size if self.jobs else 0
+        cpu = (_TASK_SECONDS if self._replaying else _OTHER_SECONDS) + size / _FILE_BYTES_A_SECOND
+        allowed = Allowance(cpu, STALL_SECONDS, MEMORY_BYTES + _BYTES_PER_FILE_BYTE * size)
+        trouble = self._watchdog.look([self._process], allowed)
         with suppress(psutil.Error):
-            size, cpu = self._process.memory_info().rss, sum(self._process.cpu_times()[:2])
-            if self._own_files is not None:
-                self._first_size = self._first_size or size
-                self.worn = size > self._first_size + _LEAK_BYTES
-            since, cpu_then = self._progress
-            if not self.jobs or cpu > cpu_then + 0.2 or self._process.status() == "running":
-                self._progress = (time.monotonic(), cpu)
-            elif time.monotonic() > since + STALL_SECONDS:
-                self._stop("stalled")
-            allowance = _BYTES_PER_FILE_BYTE * self.jobs[0].source.size if self.jobs else 0
-            if size > MEMORY_BYTES + allowance:
-                self._stop("memory")
-
-    def close(self) -> None:
-        if self._guard.returncode is None:
-            self._guard.communicate()
-        self._process.wait()
-        self.connection.close()
-        self._stacks.close()
-
-    def _send(self, message: object) -> None:
-        with suppress(ConnectionError):  # Its death is found by reading.
-            self.connection.sendall(json.dumps(message).encode() + b"\n")
+            if trouble and trouble.code != "exited":
+                self._stop(trouble.code)
+            elif self._own_files is not None:
+                memory = usage_of(self._process).memory
+                self._first_size = self._first_size or memory
+                self.has_grown = memory > self._first_size + _LEAK_BYTES
 
     def _stop(self, cause: str) -> None:
-        """First by the signal on which it writes its stack."""
-        self._process.send_signal(signal.SIGKILL if self._stopped_for else signal.SIGPROF)
         self._stopped_for = self._stopped_for or cause
+        for _ in range(100):  # A loop that awaits spends most of its time in the SDK.
+            self._process.send_signal(STACK_SIGNAL)
+            time.sleep(0.01)
+            if self._last_place():
+                break
+        self._process.kill()
 
-    def _advance(self) -> Job:
+    def _advance(self) -> FileJob:
         job, self._replaying = self.jobs[0], None
         self.jobs[0] = job._replace(skip=job.skip + 1)
         return job
 
-    def _autopsy(self) -> Iterator[tuple[Job, Verdict]]:
-        self.ended = True
+    def _verdict_of_death(self) -> Iterator[tuple[FileJob, Verdict]]:
         if not self._started:
             raise KitError("The replaying process did not start.")
-        # Its connection closes as it dies, so this does not change its exit status.
-        self._guard.communicate()
-        finding = self._explain_end(self._process.wait() or 0)
+        finding = self._explain_end(self.child.end())
         happened = finding.message.partition("\n")[0]
         if self._own_files is None:
             where = f"{finding.file}:{finding.line}: " if finding.place else ""
@@ -159,23 +136,28 @@ class Child:
             yield job, verdict
         elif self.jobs:
             job = self.jobs.popleft()
-            yield job, Verdict(job.source.name).unreadable(f"reading it failed. {happened}")
+            yield job, Verdict(job.file.name).unreadable(f"reading it failed. {happened}")
+
+    def _read_stacks(self) -> str:
+        return os.pread(self._stacks.fileno(), 10**7, 0).decode(errors="replace")
+
+    def _last_place(self) -> Place | None:
+        is_own = is_project_file if self._own_files is None else self._own_files.__contains__
+        return first_place(places_in(self._read_stacks()), is_own)
 
     def _explain_end(self, status: int) -> Finding:
-        self._stacks.seek(0)
-        stacks = self._stacks.read().decode(errors="replace")
-        is_own = is_projects if self._own_files is None else self._own_files.__contains__
-        place = next((place for place in places_in(stacks) if is_own(place.file)), None)
-        if self._stopped_for == "memory":
-            fix = "Look for a loop that keeps adding to a list or a string."
-            return Finding("memory", "It was stopped at more than 1 GB of memory.", fix).at(place)
-        if self._stopped_for:
-            return explain("stalled", f"It did nothing for {STALL_SECONDS} seconds.", place)
-        if status == -signal.SIGPROF:
-            return explain(
-                "spin", "It was stopped for using too much CPU time at a stretch.", place
-            )
-        how = stacks.partition("\nRaised ")[2] or (
+        place = self._last_place()
+        match self._stopped_for:
+            case "memory":
+                fix = "Look for a loop that keeps adding to a list or a string."
+                return Finding("memory", "It was stopped at more than 1 GB of memory.", fix).at(
+                    place
+                )
+            case "stalled":
+                return explain("stalled", f"It did nothing for {STALL_SECONDS} seconds.", place)
+            case "spin":
+                return explain("spin", "It used too much CPU time at a stretch.", place)
+        how = self._read_stacks().partition(RAISED)[2] or (
             f"exit status {status}" if status >= 0 else signal.Signals(-status).name
         )
         return explain("exited", f"The process ended with {how}.", place)

@@ -6,19 +6,18 @@ from datetime import timedelta
 from pathlib import Path
 from urllib.parse import quote
 
-from temporalio.client import Client, WorkflowExecution
-from temporalio.envconfig import ClientConfig
-from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.client import WorkflowExecution
 from temporalio.service import RPCError, RPCStatusCode
 
 from durable_labs.errors import UsageError
-from durable_labs.finding import shorten
 from durable_labs.history.files import to_json
 from durable_labs.history.steps import History
-from durable_labs.replay.model import Source
+from durable_labs.replay.model import HistoryFile
+from durable_labs.sdk.connection import PATIENCE, connect
+from durable_labs.text import shorten
 
 _AT_ONCE = 8
-_PATIENCE = timedelta(seconds=30)
+_PATIENCE = timedelta(seconds=PATIENCE)
 
 
 async def fetch(
@@ -28,10 +27,10 @@ async def fetch(
     limit: int | None,
     folder: Path,
     on_saved: Callable[[], None],
-) -> list[Source]:
+) -> list[HistoryFile]:
     """Save each matching run in `folder`. Runs that expire meanwhile are passed over."""
     client = await connect(address, namespace)
-    sources: list[Source] = []
+    sources: list[HistoryFile] = []
 
     async def save(run: WorkflowExecution) -> None:
         handle = client.get_workflow_handle(run.id, run_id=run.run_id)
@@ -43,7 +42,7 @@ async def fetch(
             raise
         name = f"{quote(run.id, safe='').lstrip('.')[:150]}_{quote(run.run_id, safe='')}.json"
         size = (folder / name).write_text(to_json(History(run.id, events)), "utf-8")
-        sources.append(Source(name, str(folder / name), size=size))
+        sources.append(HistoryFile(name, str(folder / name), size=size))
         on_saved()
 
     try:
@@ -63,16 +62,3 @@ async def fetch(
         matching = f" matches {query}" if query else " was found"
         raise UsageError(f"No workflow in namespace '{namespace}' at {address}{matching}.")
     return sorted(sources)
-
-
-async def connect(address: str, namespace: str) -> Client:
-    """TLS and API keys come from where the Temporal CLI takes them."""
-    try:
-        config = ClientConfig.load_client_connect_config()
-        config.update({"target_host": address, "namespace": namespace})
-        runtime = Runtime(telemetry=TelemetryConfig(logging=None))
-        return await asyncio.wait_for(Client.connect(**config, runtime=runtime), _PATIENCE.seconds)
-    except (RuntimeError, ValueError, OSError) as error:
-        said = str(error) or "it does not answer"
-        cause = "connection refused" if "ConnectionRefused" in said else shorten(said, 200)
-        raise UsageError(f"Cannot connect to {address}: {cause}.") from None

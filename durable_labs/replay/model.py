@@ -1,9 +1,9 @@
 """What the command and its processes tell each other."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
-from durable_labs.finding import Finding
+from durable_labs.model.finding import Finding
 
 VERDICTS = ("ok", "drift", "nondeterministic", "crashed", "unknown_workflow", "unreadable")
 
@@ -19,7 +19,7 @@ class Setup(NamedTuple):
     workflow_id: str | None = None
 
 
-class Source(NamedTuple):
+class HistoryFile(NamedTuple):
     """A file to replay, perhaps inside a zip."""
 
     name: str
@@ -55,8 +55,13 @@ class Verdict:
         self.verdict, self.finding = "unreadable", Finding("unreadable", cause, fix)
         return self
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
-        verdict = cls(**data)
-        verdict.finding = data["finding"] and Finding.from_json(data["finding"])
-        return verdict
+
+@dataclass(frozen=True)
+class Report:
+    """What a replaying process tells the command."""
+
+    kind: Literal["loading", "refused", "ready", "began", "progress", "verdict", "done", "failed"]
+    text: str = ""
+    files: list[str] = field(default_factory=list)
+    """The project's own, once it is ready."""
+    verdict: Verdict | None = None

@@ -3,58 +3,58 @@
 import time
 from collections import deque
 from collections.abc import Generator, Iterable
-from select import select
 
-from durable_labs.replay.child import Child, Job
-from durable_labs.replay.model import Setup, Source, Verdict
+from durable_labs.processes.pool import Pool
+from durable_labs.processes.watchdog import TICK
+from durable_labs.replay.child import FileJob, Replaying
+from durable_labs.replay.model import HistoryFile, Setup, Verdict
 
 _QUEUED_FILES = 16
 _QUEUED_BYTES = 500_000
 """A process has small files waiting, so that it never idles, and takes large ones singly."""
 _GATHER_SECONDS = 0.01
 """Waking for every message would take the processor from those that send them."""
-_WATCH_SECONDS = 0.05
 
 
 def replay_all(
-    sources: Iterable[Source], setup: Setup, width: int
-) -> Generator[tuple[Job, Verdict], None, None]:
+    files: Iterable[HistoryFile], setup: Setup, width: int
+) -> Generator[tuple[FileJob, Verdict], None, None]:
     """Verdicts as they come. Close the iterator to end the processes."""
-    fresh = (Job(number, source) for number, source in enumerate(sources))
-    waiting: deque[Job] = deque()
-    children: list[Child] = []
+    fresh = (FileJob(number, file) for number, file in enumerate(files))
+    waiting: deque[FileJob] = deque()
     watched = 0.0
-    try:
+    with Pool[Replaying]() as pool:
         while True:
             while job := waiting.popleft() if waiting else next(fresh, None):
-                child = min(filter(_has_room, children), key=lambda c: len(c.jobs), default=None)
-                if not child and len(children) < width:
-                    children.append(child := Child(setup))
-                if not child:
+                if not (process := _least_busy(pool, setup, width)):
                     waiting.appendleft(job)
                     break
-                child.give(job)
-            if not waiting and not any(child.jobs for child in children):
+                process.give(job)
+            if not waiting and not any(process.jobs for process in pool.children):
                 return
 
             time.sleep(_GATHER_SECONDS)
-            ready, _, _ = select([child.connection for child in children], [], [], _WATCH_SECONDS)
-            is_due = time.monotonic() > watched + _WATCH_SECONDS
-            watched = time.monotonic() if is_due else watched
-            for child in list(children):
-                if child.connection in ready:
-                    yield from child.receive()
-                if child.ended or (child.worn and not child.jobs):
-                    waiting += child.jobs
-                    children.remove(child)
-                    child.close()
-                elif is_due:
-                    child.watch()
-    finally:
-        for child in children:
-            child.close()
+            for process, messages in pool.receive(TICK):
+                yield from process.hear(messages)
+                if process not in pool.children:
+                    waiting += process.jobs
+                elif process.has_grown and not process.jobs:
+                    pool.remove(process)
+            if time.monotonic() > watched + TICK:
+                for process in pool.children:
+                    process.watch()
+                watched = time.monotonic()
 
 
-def _has_room(child: Child) -> bool:
-    is_full = len(child.jobs) >= _QUEUED_FILES
-    return not (is_full or child.worn or sum(j.source.size for j in child.jobs) > _QUEUED_BYTES)
+def _least_busy(pool: Pool[Replaying], setup: Setup, width: int) -> Replaying | None:
+    process = min(filter(_has_room, pool.children), key=lambda it: len(it.jobs), default=None)
+    if not process and len(pool.children) < width:
+        process = Replaying(setup)
+        pool.add(process, process.child)
+    return process
+
+
+def _has_room(process: Replaying) -> bool:
+    queued = sum(job.file.size for job in process.jobs)
+    has_grown = process.has_grown and process.jobs
+    return not (len(process.jobs) >= _QUEUED_FILES or has_grown or queued > _QUEUED_BYTES)

@@ -11,9 +11,9 @@ from types import ModuleType
 from typing import Any
 
 from durable_labs.errors import UsageError
-from durable_labs.host import source
-from durable_labs.host.definitions import workflows_in
-from durable_labs.replay.ownership import is_projects
+from durable_labs.model.frames import is_project_file
+from durable_labs.sdk.definitions import workflows_in
+from durable_labs.tracing import source
 
 _DEFINES_WORKFLOW = re.compile(rb"^\s*@(\w+\.)*(workflow\.defn|defn)\b", re.MULTILINE)
 _RELATIVE_IMPORT = re.compile(rb"^\s*from\s+\.", re.MULTILINE)
@@ -68,8 +68,13 @@ def _workflow_files(folder: Path) -> Iterator[Path]:
             is_foreign = path.name in ("tests", "build") or (path / "pyvenv.cfg").exists()
             if path.name.isidentifier() and not is_foreign and not path.is_symlink():
                 yield from _workflow_files(path)
-        elif path.suffix == ".py" and not path.name.startswith(("test_", ".")):
-            yield from [path] * bool(_DEFINES_WORKFLOW.search(path.read_bytes()))
+        elif _defines_workflow(path):
+            yield path
+
+
+def _defines_workflow(path: Path) -> bool:
+    is_module = path.suffix == ".py" and not path.name.startswith(("test_", "."))
+    return is_module and bool(_DEFINES_WORKFLOW.search(path.read_bytes()))
 
 
 def _import_module(name: str) -> ModuleType:
@@ -118,6 +123,6 @@ def _adopt(packages: set[str]) -> None:
         loader = getattr(module, "__dict__", {}).get("__loader__")
         if not isinstance(loader, SourceFileLoader) or loader.name != name:
             continue
-        if name.partition(".")[0] in packages or is_projects(loader.path):
+        if name.partition(".")[0] in packages or is_project_file(loader.path):
             source.own_files.add(loader.path)
             source.serve(name, loader.path, loader.get_source(name) or "")

@@ -9,10 +9,10 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from rich.console import Console
 from rich.text import Text
 
-from durable_labs.finding import shorten
-from durable_labs.replay.ledger import Ledger
 from durable_labs.replay.model import VERDICTS, Verdict
-from durable_labs.report.text import finding_lines, printable
+from durable_labs.replay.verdicts import Verdicts
+from durable_labs.report.text import finding_lines
+from durable_labs.text import printable, shorten
 
 _LINES_OF_A_KIND = 10
 
@@ -32,12 +32,12 @@ class Terminal:
             for note in verdict.notes:
                 self._name("! note", verdict, note, "yellow")
 
-    def end(self, ledger: Ledger) -> None:
+    def end(self, verdicts: Verdicts) -> None:
         for label, count in self._held_back.items():
             self._line(f"{label}  and {count:,} more like these; --json lists them all", "dim")
         if self._seen:
             self._line("")
-        for size, examples, types in ledger.groups():
+        for size, examples, types in verdicts.groups():
             first = examples[0]
             mark, colour = ("✗", "red") if first.fails(self._strict) else ("~", "yellow")
             which = f"{histories(size)} of {shorten(', '.join(types), 200)}"
@@ -54,7 +54,7 @@ class Terminal:
                 for index, line in enumerate(finding_lines(finding, width)):
                     self._line(f"    {line}", "cyan" if index == 0 and finding.file else "")
                 self._line("")
-        counts = ledger.counts
+        counts = verdicts.counts
         tally = ", ".join(f"{counts[name]:,} {_words(name)}" for name in VERDICTS if counts[name])
         is_clean = counts["ok"] == counts.total()
         self._line(f"{histories(counts.total())}: {tally}", "bold green" if is_clean else "bold")
@@ -76,20 +76,20 @@ def histories(count: int) -> str:
     return f"{count:,} {'history' if count == 1 else 'histories'}"
 
 
-def as_json(ledger: Ledger) -> Iterator[str]:
+def as_json(verdicts: Verdicts) -> Iterator[str]:
     yield '{"format": 1, "histories": ['
-    for index, verdict in enumerate(ledger):
+    for index, verdict in enumerate(verdicts):
         yield f"{',' * bool(index)}\n  {json.dumps(verdict, default=vars)}"
     yield "\n]}\n"
 
 
-def as_junit(ledger: Ledger, strict: bool) -> Iterator[str]:
-    errors = ledger.counts["unreadable"]
-    failures = sum(verdict.fails(strict) for verdict in ledger) - errors
+def as_junit(verdicts: Verdicts, strict: bool) -> Iterator[str]:
+    errors = verdicts.counts["unreadable"]
+    failures = sum(verdict.fails(strict) for verdict in verdicts) - errors
     yield '<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n'
-    yield f'<testsuite name="replay" tests="{ledger.counts.total()}" '
+    yield f'<testsuite name="replay" tests="{verdicts.counts.total()}" '
     yield f'failures="{failures}" errors="{errors}" skipped="0">\n'
-    for verdict in ledger:
+    for verdict in verdicts:
         kind = printable(verdict.workflow_type or "replay")
         case = Element("testcase", classname=kind, name=printable(verdict.name))
         output = list(map(printable, verdict.notes))

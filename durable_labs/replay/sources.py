@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 from zipfile import BadZipFile, ZipFile
 
-from durable_labs.replay.model import Source
+from durable_labs.replay.model import HistoryFile
 
 OPEN_ERRORS = (OSError, BadZipFile, EOFError, RuntimeError, zlib.error)
 """A zip that is encrypted, or compressed in an unknown way, raises RuntimeError."""
@@ -20,7 +20,7 @@ OPEN_ERRORS = (OSError, BadZipFile, EOFError, RuntimeError, zlib.error)
 _SUFFIXES = (".json", ".jsonl")
 
 
-def find_sources(paths: Sequence[Path], reports: Sequence[Path] = ()) -> Iterator[Source]:
+def find_sources(paths: Sequence[Path], reports: Sequence[Path] = ()) -> Iterator[HistoryFile]:
     """Files as they are; folders and zips for the JSON in them, other than our own `reports`."""
     skipped = {os.path.abspath(path) for path in reports}
     for path in paths:
@@ -31,7 +31,7 @@ def find_sources(paths: Sequence[Path], reports: Sequence[Path] = ()) -> Iterato
 
 
 @contextmanager
-def opened(source: Source) -> Iterator[IO[bytes]]:
+def opened(source: HistoryFile) -> Iterator[IO[bytes]]:
     if source.member:
         file = _archive(source.path).open(source.member)
     elif os.path.isdir(source.path):
@@ -56,7 +56,7 @@ def _walk(top: str) -> Iterator[str]:
     yield from (error.filename for error in closed)
 
 
-def _members(path: str) -> Iterator[Source]:
+def _members(path: str) -> Iterator[HistoryFile]:
     try:
         members = _archive(path).infolist()
     except OPEN_ERRORS:
@@ -65,14 +65,14 @@ def _members(path: str) -> Iterator[Source]:
     for member in members:
         name = member.filename
         if name.lower().endswith(_SUFFIXES) and not any(map(_is_hidden, name.split("/"))):
-            yield Source(f"{path}/{name}", path, name, member.file_size)
+            yield HistoryFile(f"{path}/{name}", path, name, member.file_size)
 
 
-def _plain(path: str) -> Source:
+def _plain(path: str) -> HistoryFile:
     try:
-        return Source(path, path, size=os.stat(path).st_size)
+        return HistoryFile(path, path, size=os.stat(path).st_size)
     except OSError:
-        return Source(path, path)
+        return HistoryFile(path, path)
 
 
 def _is_hidden(name: str) -> bool:

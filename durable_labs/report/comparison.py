@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from durable_labs.report.terminal import say
-from durable_labs.report.text import printable
+from durable_labs.text import printable
 
 _SIDE_BY_SIDE = 140
 _YOURS, _OURS = "cyan", "green"

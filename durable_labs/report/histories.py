@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from durable_labs.report.result import CheckResult, Result
-from durable_labs.report.text import show_path
+from durable_labs.files import show_path
+from durable_labs.model.result import CheckResult, Result
 
 
 def save_histories(result: Result, folder: Path, relative_to: Path | None = None) -> Result:
@@ -23,8 +23,8 @@ def save_history(check: CheckResult, folder: Path, relative_to: Path | None = No
     if not (check.finding and (evidence := check.finding.evidence) and evidence.events):
         return check
     # These load the SDK, which a grade with nothing to run never needs.
-    from durable_labs.history.evidence import unpack
     from durable_labs.history.files import to_json
+    from durable_labs.history.packing import unpack
 
     path = folder / f"{Path(evidence.name).name}.json"
     folder.mkdir(parents=True, exist_ok=True)

@@ -6,17 +6,18 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from durable_labs.finding import Evidence
-from durable_labs.history.evidence import unpack
 from durable_labs.history.listing import show_fields, type_name
-from durable_labs.history.story import Story
-from durable_labs.report.result import Result
-from durable_labs.report.text import CHECK_MARKS, STEP_MARKS, printable, see_the_run
+from durable_labs.history.packing import unpack
+from durable_labs.history.summary import Summary
+from durable_labs.model.finding import Evidence
+from durable_labs.model.result import Result
+from durable_labs.report.text import CHECK_MARKS, STEP_MARKS, see_the_run
 from durable_labs.report.timeline import Timeline
+from durable_labs.text import printable
 
 
-def history_page(stories: Sequence[Story]) -> str:
-    return render("history.html", timelines=[Timeline(story) for story in stories])
+def history_page(summaries: Sequence[Summary]) -> str:
+    return render("history.html", timelines=[Timeline(summary) for summary in summaries])
 
 
 def result_page(result: Result, title: str = "Durable Labs") -> str:
@@ -51,7 +52,7 @@ def _environment() -> Environment:
 
 
 def _timeline_of(evidence: Evidence) -> Timeline:
-    return Timeline(Story(unpack(evidence), evidence.event_id))
+    return Timeline(Summary(unpack(evidence), evidence.event_id))
 
 
 def _finalize(value: object) -> object:

@@ -2,8 +2,9 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from durable_labs.report.result import Result
-from durable_labs.report.text import finding_lines, printable
+from durable_labs.model.result import Result
+from durable_labs.report.text import finding_lines
+from durable_labs.text import printable
 
 
 def to_junit(result: Result) -> str:

@@ -11,7 +11,7 @@ from rich.padding import Padding
 from rich.text import Text
 from rich.theme import Theme
 
-from durable_labs.report.text import printable
+from durable_labs.text import printable
 
 # Only the terminal's own colours, which suit a light background too.
 _THEME = Theme({"markdown.code": "cyan", "markdown.h1": "bold", "markdown.h2": "bold magenta"})

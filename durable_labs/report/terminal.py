@@ -5,8 +5,9 @@ import os
 from rich.console import Console
 from rich.text import Text
 
-from durable_labs.report.result import CheckResult, LabResult, Result
-from durable_labs.report.text import CHECK_MARKS, finding_lines, output_lines, printable
+from durable_labs.model.result import CheckResult, LabResult, Result
+from durable_labs.report.text import CHECK_MARKS, finding_lines, output_lines
+from durable_labs.text import printable
 
 COLOURS = {"passed": "green", "failed": "red", "error": "yellow"}
 _OUTPUT_LINES, _PASSING_OUTPUT_LINES = 12, 3

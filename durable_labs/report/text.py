@@ -1,30 +1,14 @@
 """Findings as plain text, the same in every report."""
 
-import re
 import shlex
 import textwrap
-from pathlib import Path
 
-from durable_labs.finding import Finding, shorten
+from durable_labs.model.finding import Finding
+from durable_labs.text import printable, shorten
 
 MAX_LINES = 15
 CHECK_MARKS = {"passed": "✓", "failed": "✗", "blocked": "-", "not_started": "·", "error": "!"}
 STEP_MARKS = {"good": "✓", "bad": "✗", "open": "…", "plain": "·"}
-
-_UNPRINTABLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
-
-
-def printable(text: str) -> str:
-    """Text whose control characters are spelt out, so that it cannot drive a terminal."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def show_path(path: Path | str) -> str:
-    """A path from the current folder where it lies under it."""
-    path = Path(path)
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def finding_lines(finding: Finding, width: int = 76) -> list[str]:

@@ -1,4 +1,4 @@
-"""Lay a story out in lanes.
+"""Lay a summary out in lanes.
 
 Runs mix milliseconds with days, so everything is placed twice: by the clock, and on a fitted
 scale, where each event gets some room and a wait grows only with its logarithm.
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from temporalio.api.history.v1 import HistoryEvent
 
 from durable_labs.history.steps import event_kind
-from durable_labs.history.story import Row, Story
+from durable_labs.history.summary import Row, Summary
 from durable_labs.history.values import seconds, show_roughly
 
 _GROUPS = {
@@ -72,11 +72,11 @@ class Tick(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, story: Story) -> None:
-        self.story = story
-        events = story.history.events
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+        events = summary.history.events
         # After a reset, or between servers, time can step back.
-        times = list(accumulate((seconds(e.event_time) * story.timed for e in events), max))
+        times = list(accumulate((seconds(e.event_time) * summary.timed for e in events), max))
         self._elapsed = [time - times[0] for time in times]
         room = [0.25 if _is_task(e) else 1 for e in events[1:]]
         waits = [math.log10(1 + b - a) for a, b in pairwise(times)]
@@ -87,30 +87,30 @@ class Timeline:
 
     @property
     def marked(self) -> Spot | None:
-        return self._spots.get(self.story.mark or 0)
+        return self._spots.get(self.summary.mark or 0)
 
     @property
     def groups(self) -> list[Group]:
-        run = self.story.history.workflow
+        run = self.summary.history.workflow
         whole = Row(
             "workflow",
             run.name,
-            f" {self.story.status}",
-            self.story.tone,
+            f" {self.summary.status}",
+            self.summary.tone,
             run.events,
             lasts=True,
             open=run.pending,
         )
         kinds = defaultdict(list)
         names = {kind: name for name, members in _GROUPS.items() for kind in members}
-        for row in (whole, *self.story.rows):
+        for row in (whole, *self.summary.rows):
             if row.kind in names:
                 kinds[names[row.kind]].append(row)
         return [self._group(name, kinds[name]) for name in _GROUPS if name in kinds]
 
     @property
     def ticks(self) -> list[Tick]:
-        events, total = self.story.history.events, self._elapsed[-1]
+        events, total = self.summary.history.events, self._elapsed[-1]
         notable = [e for e in events if not _is_task(e) or e is events[-1]]
         places = [self._spots[event.event_id].fitted for event in notable]
         ticks: dict[tuple[str, float], Tick] = {}
@@ -118,7 +118,7 @@ class Timeline:
             count, before = _TICKS * zoom, Tick("", 0, -100, "")
             for share in (n / count for n in range(count + 1)):
                 index = min(bisect_left(places, share * _LAST), len(places) - 1)
-                label = self.story.after(notable[index]) or f"event {notable[index].event_id}"
+                label = self.summary.after(notable[index]) or f"event {notable[index].event_id}"
                 if places[index] - before.at > _LAST / count / 2 and label != before.label:
                     before = Tick("fitted", zoom, places[index], label)
                     ticks.setdefault(("fitted", share), before)
@@ -135,7 +135,7 @@ class Timeline:
             assert row
             start, end = self._spots[row.event_id], self._spots[row.events[-1].event_id]
             if row.open:
-                end = _EDGE if self.story.history.open else Spot(_LAST, _LAST)
+                end = _EDGE if self.summary.history.open else Spot(_LAST, _LAST)
             while busy and busy[0][0] <= start.fitted:
                 heapq.heappush(free, heapq.heappop(busy)[1])
             lane = heapq.heappop(free) if free else lanes

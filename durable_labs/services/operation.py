@@ -47,7 +47,7 @@ class Operation:
 
 operations: dict[str, Operation] = {}
 remote: Callable[[str, dict[str, Any]], Awaitable[Any]] | None = None
-"""Carries calls to the judge. A host sets it."""
+"""Carries calls to the judge, in a host."""
 _local_states: dict[type, Any] = {}
 
 
@@ -56,8 +56,15 @@ def name_of(function: Callable[..., Any]) -> str:
 
 
 def find(name: str) -> Operation:
-    import_module(f"durable_labs.services.{name.partition('.')[0]}")
+    """An operation of a module that has been imported, or of one of the kit's own."""
+    if name not in operations:
+        import_module(f"durable_labs.services.{name.partition('.')[0]}")
     return operations[name]
+
+
+def send_calls_to(judge: Callable[[str, dict[str, Any]], Awaitable[Any]]) -> None:
+    global remote
+    remote = judge
 
 
 def slow_operation(

@@ -17,9 +17,11 @@ from durable_labs.course import Course, LabSpec, stubs
 from durable_labs.course.answers import Answer
 from durable_labs.course.catalog import require_workspace
 from durable_labs.errors import UsageError
-from durable_labs.grading import Job, Judges
+from durable_labs.files import show_path
+from durable_labs.grading.job import Job
+from durable_labs.grading.judges import Judges
 from durable_labs.report.terminal import COLOURS, say
-from durable_labs.report.text import CHECK_MARKS, show_path
+from durable_labs.report.text import CHECK_MARKS
 from durable_labs.student import store
 from durable_labs.student.handout import Handout
 
@@ -106,7 +108,7 @@ def _grading(lab: LabSpec) -> Symptom:
 
 
 def _network() -> Symptom:
-    from durable_labs.judge.server import Server
+    from durable_labs.judge.running.server import Server
 
     server = asyncio.run(Server.start())
     server.close()

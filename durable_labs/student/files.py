@@ -10,8 +10,7 @@ from pathlib import Path
 from durable_labs.course import LabSpec, stubs
 from durable_labs.course.answers import Answer
 from durable_labs.errors import UsageError
-from durable_labs.files import write_whole
-from durable_labs.report.text import show_path
+from durable_labs.files import show_path, write_whole
 from durable_labs.student import store
 
 

@@ -12,9 +12,10 @@ from durable_labs.course import Course, LabSpec, find_workspace
 from durable_labs.course.answers import find_answers
 from durable_labs.course.catalog import require_workspace
 from durable_labs.errors import UsageError
-from durable_labs.grading import Job, Judges
+from durable_labs.grading.job import Job
+from durable_labs.grading.judges import Judges
+from durable_labs.model.result import CheckResult, Result
 from durable_labs.report.histories import save_history
-from durable_labs.report.result import CheckResult, Result
 from durable_labs.report.terminal import TerminalReport
 from durable_labs.student import memory, store
 
@@ -29,8 +30,8 @@ def plan(
     workspace = find_workspace() if source else require_workspace()
     jobs = []
     for lab, answer in zip(labs, find_answers(labs, workspace, source), strict=True):
-        started = answer.is_started(lab)
-        jobs.append(Job(lab, answer, lab.select(check), seed, started or len(labs) == 1, started))
+        job = Job.if_started(lab, answer, seed)
+        jobs.append(replace(job, checks=lab.select(check), run=job.started or len(labs) == 1))
     return jobs
 
 
@@ -56,8 +57,8 @@ def grade_jobs(
     `fresh` grades even what is remembered.
     """
     workspace = find_workspace()
-    slots = [memory.slot(job, workspace) if remember else None for job in jobs]
-    known = [slot.recall() if slot and not fresh else None for slot in slots]
+    entries = [memory.entry_for(job, workspace) if remember else None for job in jobs]
+    known = [entry.recall() if entry and not fresh else None for entry in entries]
     labs, checks = [], []
 
     def check_done(check: CheckResult) -> None:
@@ -67,15 +68,15 @@ def grade_jobs(
     report.begin(jobs[0].lab.id, jobs[0].lab.title)
     unknown = [job for job, lab in zip(jobs, known, strict=True) if not lab]
     with closing(judges.grade(unknown, check_done)) as graded:
-        for slot, lab in zip(slots, known, strict=True):
+        for entry, lab in zip(entries, known, strict=True):
             if lab:
                 for check in lab.checks:
                     report.check_done(check)
             else:
                 lab = replace(next(graded), checks=checks.copy())
                 checks.clear()
-                if slot:
-                    slot.remember(lab)
+                if entry:
+                    entry.remember(lab)
             labs.append(lab)
             report.lab_done(lab)
     return Result(jobs[0].seed, labs)

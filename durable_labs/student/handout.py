@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from durable_labs.course import Course, stubs
+from durable_labs.course.own_services import service_files
 from durable_labs.errors import UsageError
-from durable_labs.files import write_whole
-from durable_labs.report.text import show_path
+from durable_labs.files import show_path, write_whole
 from durable_labs.student import store
 from durable_labs.student.files import back_up
 
@@ -29,7 +29,7 @@ class Handout:
         self._workspace = workspace
         self._files = dict(_files(course))
         self._record_file = workspace / "exercises" / ".handout.json"
-        self._record: dict[str, list[str]] = store.load(self._record_file)
+        self._record = store.load(self._record_file, dict[str, list[str]])
 
     @property
     def due(self) -> list[str]:
@@ -79,7 +79,7 @@ class Handout:
 def _files(course: Course) -> Iterator[tuple[str, str]]:
     for name in ("Makefile", "README.md", ".gitignore"):
         yield name, (_TEMPLATES / name.lstrip(".")).read_text("utf-8")
-    extras = [*course.root.glob(".vscode/*.json")]
+    extras = [*course.root.glob(".vscode/*.json"), *service_files(course.root)]
     for lab in course.labs:
         lesson, stub = lab.lesson.read_text("utf-8"), lab.exercise(Path())
         yield str(stub.with_suffix(".md")), lesson

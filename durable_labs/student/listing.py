@@ -6,7 +6,7 @@ from itertools import groupby
 from rich.console import Console
 
 from durable_labs.course import LabSpec
-from durable_labs.report.result import Result
+from durable_labs.model.result import Result
 from durable_labs.report.terminal import TerminalReport, command, say
 from durable_labs.student.progress import Progress
 

@@ -1,69 +1,58 @@
-"""Remembered results, each good for as long as nothing that decided it changes."""
+"""A workspace's remembered results: the last one of each lab."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from durable_labs.course import fingerprint
-from durable_labs.grading import Job
-from durable_labs.report.result import LabResult
-from durable_labs.report.text import show_path
+from durable_labs.files import show_path
+from durable_labs.grading.cache import CacheEntry, key_of
+from durable_labs.grading.job import Job
+from durable_labs.model.result import CheckResult, LabResult
 from durable_labs.student import store
-
-
-@dataclass(frozen=True)
-class Slot:
-    """Where a job's result is kept. Take it before grading, as a grader can change meanwhile."""
-
-    path: Path
-    key: str
-
-    def recall(self) -> LabResult | None:
-        entry = store.load(self.path)
-        if entry.get("key") != self.key:
-            return None
-        data = _with_paths(entry["result"], show_path)
-        result = LabResult.from_json(data)
-        # Another grading may have saved its own failing runs under the same names.
-        return result if entry["runs"] == _saved_runs(result) else None
-
-    def remember(self, result: LabResult) -> None:
-        if result.status != "error":
-            data = _with_paths(result.to_json(histories=True), lambda file: str(Path.cwd() / file))
-            store.save(self.path, {"key": self.key, "runs": _saved_runs(result), "result": data})
-
 
 kit = cache(fingerprint.of_kit)
 
 
-def slot(job: Job, workspace: Path) -> Slot | None:
+class WorkspaceEntry(CacheEntry):
+    """An entry whose paths hold from any folder, and whose failing runs are files beside it."""
+
+    def recall(self) -> LabResult | None:
+        result = super().recall()
+        return _with_paths(result, show_path) if result and self._has_runs(result) else None
+
+    def remember(self, result: LabResult) -> None:
+        with suppress(OSError):
+            super().remember(_with_paths(result, lambda file: str(Path.cwd() / file)))
+
+    def _has_runs(self, result: LabResult) -> bool:
+        """A later grading may have saved its own failing runs under the same names."""
+        runs = [check.finding.evidence for check in result.checks if check.finding]
+        try:
+            saved = [Path(run.file).stat().st_mtime_ns for run in runs if run and run.file]
+            return max(saved, default=0) <= self.path.stat().st_mtime_ns
+        except OSError:
+            return False
+
+
+def entry_for(job: Job, workspace: Path) -> WorkspaceEntry | None:
     if not job.run or job.answer.problem:
         return None
     # Trying one check or another seed must not make the lab's own grade forgotten.
     trial = "" if job.seed == 0 and job.checks == job.lab.checks else "-trial"
     path = store.state_folder(workspace) / "results" / f"lab{job.lab.id}{trial}.json"
-    code = fingerprint.of_grader(job.lab), fingerprint.of_answer(job.answer)
-    return Slot(path, fingerprint.combine(kit(), code, job.seed, job.checks, job.started))
+    return WorkspaceEntry(path, key_of(job, kit(), fingerprint.of_grader(job.lab)))
 
 
-def _with_paths(result: dict[str, Any], convert: Callable[[str], str]) -> dict[str, Any]:
-    """Results give paths from the current folder, which may be another when they are recalled."""
-    findings = [check["finding"] for check in result["checks"] if check["finding"]]
-    for holder in (result, *findings, *(finding["evidence"] for finding in findings)):
-        if holder and holder["file"]:
-            holder["file"] = convert(holder["file"])
-    return result
+def _with_paths(result: LabResult, convert: Callable[[str], str]) -> LabResult:
+    def converted(check: CheckResult) -> CheckResult:
+        if not (finding := check.finding):
+            return check
+        run = finding.evidence
+        run = replace(run, file=convert(run.file)) if run and run.file else run
+        file = finding.file and convert(finding.file)
+        return replace(check, finding=replace(finding, file=file, evidence=run))
 
-
-def _saved_runs(result: LabResult) -> list[str | None]:
-    runs = [check.finding.evidence for check in result.checks if check.finding]
-    return [_digest(Path(run.file)) for run in runs if run and run.file]
-
-
-def _digest(path: Path) -> str | None:
-    try:
-        return fingerprint.of_file(path)
-    except OSError:
-        return None
+    return replace(result, file=convert(result.file), checks=list(map(converted, result.checks)))

@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from durable_labs.course import Course, LabSpec
-from durable_labs.grading import Job
-from durable_labs.report.result import LabResult
+from durable_labs.grading.job import Job
+from durable_labs.model.result import LabResult
 from durable_labs.student import memory, store
 from durable_labs.student.grade import plan
 
@@ -25,8 +25,8 @@ class Standing:
         """None for a file that has changed since it was graded."""
         if not self.job.started:
             return self.job.result([])
-        slot = memory.slot(replace(self.job, run=True), self.workspace)
-        return slot.recall() if slot else None
+        entry = memory.entry_for(replace(self.job, run=True), self.workspace)
+        return entry.recall() if entry else None
 
     @property
     def passed(self) -> bool:
@@ -48,7 +48,7 @@ class Progress:
         """The lab last edited or turned to or, once that passes, the next one that does not."""
         lab, file = self.last_edited, _focus_file(self.workspace)
         if _modified(file) > self._edited(lab):
-            focus = store.load(file).get("lab")
+            focus = store.load(file, dict[str, str]).get("lab")
             lab = next((other for other in self.standings if other.id == focus), lab)
         return (self.standings[lab].passed and self.unfinished_after(lab)) or lab
 

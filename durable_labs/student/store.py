@@ -1,33 +1,22 @@
-"""Small JSON files that the kit can do without: one that is missing or damaged reads as empty."""
+"""Small files that the kit can do without: one that is missing or damaged reads as empty."""
 
-import json
-import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from durable_labs.files import write_whole
+from durable_labs.model import records
 
-FORMAT = 1
+T = TypeVar("T")
 
 
 def state_folder(workspace: Path) -> Path:
     return workspace / ".labs"
 
 
-def load(path: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        stored = json.loads(path.read_bytes())
-        if stored == _envelope(stored["data"]):
-            return dict(stored["data"])
-    return {}
+def load(path: Path, kind: type[dict[str, T]]) -> dict[str, T]:
+    return records.load(path, kind) or {}
 
 
-def save(path: Path, data: dict[str, Any]) -> None:
+def save(path: Path, data: object) -> None:
     with suppress(OSError):
-        write_whole(path, json.dumps(_envelope(data), indent=1).encode() + b"\n")
-
-
-def _envelope(data: object) -> dict[str, Any]:
-    """The checksum shows damage that leaves valid JSON."""
-    return {"format": FORMAT, "checksum": zlib.crc32(json.dumps(data).encode()), "data": data}
+        records.save(path, data)

@@ -1,20 +1,24 @@
 """Regrade whichever lab is saved, from one warm process."""
 
-import multiprocessing
 import signal
-from multiprocessing.connection import Connection
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
 
 from durable_labs.course import Course, LabSpec
 from durable_labs.errors import UsageError
-from durable_labs.grading import Job, Judges
+from durable_labs.files import show_path
+from durable_labs.grading.job import Job
+from durable_labs.grading.judges import Judges
+from durable_labs.model.records import from_json
+from durable_labs.model.result import LabResult
+from durable_labs.processes.child import Child
+from durable_labs.processes.link import Link
+from durable_labs.processes.pool import Pool
 from durable_labs.report.lesson import page
-from durable_labs.report.result import LabResult
 from durable_labs.report.terminal import TerminalReport, say, where_to_work
-from durable_labs.report.text import show_path
-from durable_labs.student import coach, memory
+from durable_labs.student import coaching, memory
 from durable_labs.student.events import Events
 from durable_labs.student.grade import grade_jobs, plan
 from durable_labs.student.listing import print_list
@@ -70,8 +74,8 @@ class Watch:
                 self._grade(self._lab, move_on=True, fresh=True)
             case "h" if not self._overtaken:
                 self._console.line()
-                task = coach.failing_task(self._result or plan([self._lab])[0].result([]))
-                coach.give_hint(
+                task = coaching.failing_task(self._result or plan([self._lab])[0].result([]))
+                coaching.give_hint(
                     self._course.one(self._lab.id), task, self._workspace, self._console
                 )
             case "s":
@@ -93,28 +97,22 @@ class Watch:
             self._console.clear()
         else:
             self._console.line()
-        results, sender = multiprocessing.Pipe(duplex=False)
-        round_ = multiprocessing.get_context("fork").Process(
-            target=self._round, args=(plan([self._lab]), fresh, sender)
-        )
-        with results, sender:
-            round_.start()
-            try:
-                while round_.is_alive() and not self._overtaken and not results.poll(0.02):
-                    self._events.poll(self._lab)
-                self._result = results.recv() if results.poll() else None
-            finally:
-                round_.kill()
-                round_.join()
+        with Pool[str]() as pool:
+            pool.add("round", Child.fork(partial(self._round, plan([self._lab]), fresh)))
+            while pool.children and not (self._overtaken or self._result):
+                for _, messages in pool.receive(0.02):
+                    self._result = from_json(messages[0], LabResult) if messages else None
+                self._events.poll(self._lab)
         if move_on and self._result and self._result.status == "passed":
             self._move_on()
 
-    def _round(self, jobs: list[Job], fresh: bool, results: Connection) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    def _round(self, jobs: list[Job], fresh: bool, link: Link) -> None:
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # It writes from the background.
+        signal.signal(signal.SIGCONT, signal.SIG_DFL)
         report = TerminalReport(self._console, single=True, brief=self._console.is_terminal)
         result = grade_jobs(jobs, self._judges, report, fresh=fresh)
         report.end(result, commands=False)
-        results.send(result.labs[0])
+        link.send(result.labs[0])
 
     def _move_on(self) -> None:
         passed, progress = self._lab, Progress(self._course, self._workspace)

@@ -79,7 +79,7 @@ def expect_new_path(run: Run, step: str) -> None:
             fail(
                 "new-step-skipped",
                 f"`patched` is true for this new run, but the added `{step}` never ran.\n"
-                f"{run.story}",
+                f"{run.last_steps}",
                 "Run the new activity whenever `patched` is true. False is for old runs.",
                 at=marker,
             )
@@ -93,7 +93,7 @@ def expect_passed_on(run: Run, *values: int) -> None:
             step.args == [{"value": value}],
             "result-ignored",
             f"The grader made the activities give other numbers, so this `{step.name}` should "
-            f"get {value}.\n{run.story}",
+            f"get {value}.\n{run.last_steps}",
             "Build each activity's input from what the one before it returned.",
             at=step,
         )

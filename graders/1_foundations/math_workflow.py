@@ -2,7 +2,16 @@
 
 from hypothesis import strategies as st
 
-from durable_labs.judge import Definition, Lab, Run, expect, fail
+from durable_labs.judge import (
+    ACTIVITIES,
+    Definition,
+    Lab,
+    Run,
+    activity,
+    expect,
+    expect_steps,
+    fail,
+)
 
 NUMBERS = st.integers(-1000, 1000)
 HOUR = 3600
@@ -42,40 +51,7 @@ def expect_no_timer(run: Run) -> None:
 
 def expect_activities(run: Run, *names: str) -> None:
     """Exactly these activities ran, in this order, each after the one before had finished."""
-    history = run.history
-    for step in history.of("local activity"):
-        fail(
-            "local-activity",
-            f"`{step.name}` ran as a local activity, which the server neither schedules nor times.",
-            "Use `workflow.execute_activity`.",
-            at=step,
-        )
-    ran = history.activities
-    for index, step in enumerate(ran):
-        expect(
-            step.name in names[index : index + 1],
-            "unexpected-activity",
-            f"The activities should be {', '.join(names)}, but they were "
-            f"{', '.join(history.activity_names)}.\n"
-            "An activity can have effects in the world, so which ones run, and how often, matters.",
-            "Run each activity once, in the lesson's order, and keep its result in a variable.",
-            at=step,
-        )
-        expect(
-            not step.pending,
-            "missing-await",
-            f"The workflow ended while `{step.name}` was still running.",
-            "Await the activity, and use its result.",
-            at=step,
-        )
-    for name in names[len(ran) :]:
-        fail(
-            "missing-activity",
-            f"The workflow got this far without running the activity `{name}`.\n"
-            "Only work done in an activity is recorded, retried and safe from a crash.",
-            f"Get the value from `await workflow.execute_activity({name}, ...)`.",
-            at=run,
-        )
+    expect_steps(run, *map(activity, names), among=ACTIVITIES)
 
 
 async def expect_activity_result(lab: Lab, name: str, input: dict[str, int], result: int) -> None:
@@ -97,7 +73,7 @@ async def expect_result_of_activities(run: Run, expected: int) -> None:
         result == expected,
         "result-ignored",
         f"The grader made the activities give other numbers, so the result should be {expected}, "
-        f"but it was {result!r}.\n{run.story}",
+        f"but it was {result!r}.\n{run.last_steps}",
         "Use what each activity returns, and leave the arithmetic to the activities.",
         at=run,
     )

@@ -7,7 +7,7 @@ from math_workflow import (
     start,
 )
 
-from durable_labs.judge import Lab, Run, check, recording
+from durable_labs.judge import Lab, Run, check, recording, replay_check
 
 PAIRS = [{"a": 3, "b": 4}, {"a": -8, "b": 5}]
 
@@ -32,11 +32,9 @@ async def test_the_result_comes_from_the_activity(lab: Lab) -> None:
     await expect_result_of_activities(await start(lab), 1234)
 
 
-@check(task=2, points=2, replays=True)
+@replay_check(task=2, points=2)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await complete(lab)
-    await lab.replay()
 
 
 @recording("completed")

@@ -7,7 +7,7 @@ from math_workflow import (
     start,
 )
 
-from durable_labs.judge import Lab, Run, check, expect, recording
+from durable_labs.judge import Lab, Run, check, expect, recording, replay_check
 
 
 @check(task=1, points=2, examples=[{"value": 7}, {"value": -3}], given={"value": NUMBERS})
@@ -66,11 +66,9 @@ async def test_carries_on_after_the_worker_is_killed(lab: Lab) -> None:
     expect_activities(run, "add", "double_value")
 
 
-@check(task=2, points=1, replays=True)
+@replay_check(task=2, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await complete(lab)
-    await lab.replay()
 
 
 @recording("completed")

@@ -9,19 +9,16 @@ from math_workflow import (
     start_with_signal,
 )
 
-from durable_labs.judge import Lab, Run, check, expect, recording
+from durable_labs.judge import Lab, Run, check, expect, recording, replay_check
 
 
 async def submit_and_finish(run: Run, value: int) -> None:
     await run.signal("submit", value)
-    await run.quiet()
-    expect(
-        not run.history.open,
+    await run.ends(
         "missed-signal",
         f"submit({value}) arrived, but the workflow went on waiting here.\n"
         "What it waits for had not come true after the signal's handler ran.",
         "Wait on a condition that tells 'nothing yet' from every value that can be submitted.",
-        at=run,
     )
 
 
@@ -110,12 +107,10 @@ async def test_survives_a_crash_while_waiting(lab: Lab) -> None:
         )
 
 
-@check(task=2, points=1, replays=True)
+@replay_check(task=2, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     run = await park(lab)
     await submit_and_finish(run, 5)
-    await lab.replay()
 
 
 @recording("parked")

@@ -6,8 +6,7 @@ from itertools import zip_longest
 from hypothesis import strategies as st
 from math_workflow import NUMBERS
 
-from durable_labs.history.values import show
-from durable_labs.judge import Call, Definition, Lab, Run, check, fail
+from durable_labs.judge import Call, Definition, Lab, Run, check, fail, show
 
 WAITS = st.integers(100, 200_000)
 REASONS = st.text("abcdefgh", min_size=3, max_size=8)

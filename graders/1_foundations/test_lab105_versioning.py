@@ -20,7 +20,7 @@ from math_workflow import (
     park,
 )
 
-from durable_labs.judge import Lab, Run, check, recording
+from durable_labs.judge import Lab, Run, check, recording, replay_check
 
 PATCH = "add-square-step"
 
@@ -100,11 +100,9 @@ async def test_keeps_a_new_run_on_the_new_path_after_a_crash(lab: Lab) -> None:
     await run.returns(81)
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_old_histories_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await new_run(lab, 5)
-    await lab.replay()
 
 
 # Only the old code's runs are recorded, for the marker's place is the learner's choice.

@@ -3,8 +3,21 @@
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
-from durable_labs.history.values import show, show_all
-from durable_labs.judge import Definition, Lab, Run, Step, check, expect, fail, recording
+from durable_labs.judge import (
+    ACTIVITIES,
+    Definition,
+    Lab,
+    Run,
+    Step,
+    activity,
+    check,
+    expect,
+    expect_steps,
+    fail,
+    recording,
+    show,
+    show_all,
+)
 
 ENTRANTS = ["oak", "elm", "Yew", "ash", "elm", "fir", "box", "bay", "oak"]
 # Two fair draws from these agree once in 479 million times.
@@ -19,42 +32,14 @@ async def start(lab: Lab, entrants: list[str] = ENTRANTS, id: str = "raffle") ->
     return run
 
 
-def expect_steps(run: Run, entrants: list[str], last: str) -> list[Step]:
+def expect_up_to(run: Run, entrants: list[str], last: str) -> list[Step]:
     """The contract's activities have begun, up to those called `last`, which are returned."""
     confirms = ["confirm"] * len(set(entrants))
     names = ["load_prize", "announce", *confirms, "close_entries", "publish"]
     names = names[: len(names) - names[::-1].index(last)]
-    for step in run.history.of("local activity"):
-        happened = f"`{step.name}` ran as a local activity."
-        fail("local-activity", happened, "Use `workflow.execute_activity`.", at=step)
-    steps = run.history.activities
-    for index, step in enumerate(steps):
-        due = names[index] if index < len(names) else None
-        expect(
-            step.name == due,
-            "unexpected-activity",
-            f"`{step.name}` was started here, when "
-            + (f"`{due}` was due." if due else "no other activity was due."),
-            "Run the contract's activities in its order, and confirm a repeated name only once.",
-            at=step,
-        )
-        for other in steps[:index]:
-            expect(
-                other.name == step.name or (other.end_event_id or step.event_id) < step.event_id,
-                "too-early",
-                f"`{step.name}` was started here while `{other.name}` was still running.",
-                "Await all the activities of one row of the contract before starting the next.",
-                at=step,
-            )
-    for name in names[len(steps) :]:
-        if not run.history.open:
-            run.require_no_failure()
-        fail(
-            "missing-activity",
-            f"The workflow got this far, and `{name}` was due next.\n{run.story}",
-            "Run each activity in the contract. Start every `confirm` before awaiting any.",
-            at=run,
-        )
+    wanted = [activity(name, awaited=name != last, together=True) for name in names]
+    fix = "Run the contract's activities in its order. Confirm each name once, and all together."
+    expect_steps(run, *wanted, among=ACTIVITIES, fix=fix)
     return run.history.of("activity", last)
 
 
@@ -72,7 +57,7 @@ async def test_loads_the_prize_in_an_activity(lab: Lab, prize_file: str | None) 
     run = await lab.start("RaffleWorkflow", {"entrants": ENTRANTS})
     await run.quiet()
 
-    expect_steps(run, ENTRANTS, "announce")
+    expect_up_to(run, ENTRANTS, "announce")
     loaded = run.history.activities[0]
     expect(
         not loaded.args,
@@ -95,7 +80,7 @@ async def test_announces_the_prize_that_was_loaded(lab: Lab) -> None:
     lab.hold("announce")
     run = await start(lab)
 
-    [step] = expect_steps(run, ENTRANTS, "announce")
+    [step] = expect_up_to(run, ENTRANTS, "announce")
     expect(
         step.args == [PRIZE],
         "result-ignored",
@@ -111,7 +96,7 @@ async def test_confirms_entrants_in_an_order_that_repeats(lab: Lab) -> None:
     lab.hold("confirm")
     run = await start(lab)
 
-    steps = expect_steps(run, ENTRANTS, "confirm")
+    steps = expect_up_to(run, ENTRANTS, "confirm")
     # First, for it explains a set's order better than a wrong order does.
     await lab.replay()
     for step, name in zip(steps, sorted(set(ENTRANTS)), strict=True):
@@ -137,7 +122,7 @@ async def test_makes_a_record_that_repeats(lab: Lab, slowest: str) -> None:
     confirming = lab.hold("confirm")
     entrants = ["oak", "elm", "ash"]
     first = await start(lab, entrants)
-    slow = [s.id for s in expect_steps(first, entrants, "confirm") if s.args == [slowest]]
+    slow = [s.id for s in expect_up_to(first, entrants, "confirm") if s.args == [slowest]]
     for call in confirming.held:
         if call.attempt.activity_id not in slow:
             confirming.release(call)
@@ -146,7 +131,7 @@ async def test_makes_a_record_that_repeats(lab: Lab, slowest: str) -> None:
     await first.quiet()
     second = await start(lab, entrants, id="next-raffle")
 
-    steps = [expect_steps(run, entrants, "close_entries")[0] for run in (first, second)]
+    steps = [expect_up_to(run, entrants, "close_entries")[0] for run in (first, second)]
     await lab.replay()
     ids = [expect_record(run, step) for run, step in zip((first, second), steps, strict=True)]
     expect(
@@ -200,7 +185,7 @@ async def test_draws_a_ranking_that_repeats(lab: Lab, entrants: list[str]) -> No
     run = await start(lab, entrants)
     ranking = await run.result()
 
-    [step] = expect_steps(run, entrants, "publish")
+    [step] = expect_up_to(run, entrants, "publish")
     expect(not step.pending, "missing-await", "The workflow ended before `publish` did.", at=step)
     expect(
         isinstance(ranking, list) and sorted(ranking, key=str) == sorted(set(entrants)),

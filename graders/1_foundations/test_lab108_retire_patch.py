@@ -1,8 +1,7 @@
 from hypothesis import strategies as st
 from math_workflow import expect_activities
 
-from durable_labs.history.values import decode
-from durable_labs.judge import Lab, Run, Step, check, expect, fail, recording
+from durable_labs.judge import Lab, Run, Step, check, decode, expect, fail, recording, replay_check
 
 PRICES = {"pen": 150, "ink": 425}
 SHIPPING = 500
@@ -115,7 +114,7 @@ async def test_finishes_the_runs_of_earlier_releases(lab: Lab, release: int) -> 
         total == due,
         "old-run-changed",
         f"An invoice was waiting for approval when your code replaced release {release}.\n"
-        f"It should have come to {due}, but it came to {total!r}.\n{run.story}",
+        f"It should have come to {due}, but it came to {total!r}.\n{run.last_steps}",
         "Keep the old path of each patch that this release lacks.",
         at=run,
     )
@@ -171,11 +170,9 @@ async def test_accepts_an_order_without_the_new_field(lab: Lab) -> None:
     await run.returns(taxed(800) + SHIPPING)
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_three_generations_of_histories(lab: Lab) -> None:
-    await lab.replay_recorded()
     await approve(await park(lab, NEW_ORDER))
-    await lab.replay()
 
 
 @recording("release_1")

@@ -1,10 +1,20 @@
 """What labs 205 and 206 share: an order's steps, their compensations, and its books."""
 
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from typing import Any
 
-from durable_labs.history.values import chain, show, show_failure
-from durable_labs.judge import Lab, Run, expect, fail
+from durable_labs.judge import (
+    ACTIVITIES,
+    Lab,
+    Run,
+    activity,
+    chain,
+    expect,
+    expect_steps,
+    fail,
+    show,
+    show_failure,
+)
 from durable_labs.services import payments, shipping, stock
 
 ORDER = {
@@ -42,18 +52,20 @@ def there_and_back(last: str) -> list[str]:
 
 
 def expect_activities(run: Run, expected: list[str]) -> None:
+    _expect_undoing(run, expected)
+    expect_steps(run, *(activity(name, order_of(run)) for name in expected), among=ACTIVITIES)
+
+
+def _expect_undoing(run: Run, expected: list[str]) -> None:
+    """Where the first activity that differs is a compensation, say what is wrong with it."""
     steps, names = run.history.activities, run.history.activity_names
     table = f"  expected  {', '.join(expected) or 'none'}\n  ran       {', '.join(names) or 'none'}"
     for step, name in zip_longest(steps, expected):
         if step and step.name == name:
             continue
-        if name in UNDO:
-            code, happened = "missing-step", f"`{name}` should have run next."
-            fix = "Run each step as an activity, in the lesson's order."
-        elif step and step.name in UNDO:
-            code, happened = "extra-step", f"`{step.name}` should not have run here."
-            fix = "Run each step once, and begin none after the order has failed or been cancelled."
-        elif name and name not in names:
+        if name in UNDO or (step and step.name in UNDO) or run.history.of("local activity"):
+            return
+        if name and name not in names:
             code = "not-undone"
             happened = f"`{name}` never ran, though its step was begun and may have taken effect."
             fix = "Undo every step that was begun, whether or not it was seen to succeed."
@@ -62,28 +74,12 @@ def expect_activities(run: Run, expected: list[str]) -> None:
             happened = f"`{step.name}` ran before `{name}`, while a later step still rested on it."
             fix = "Undo the newest step first."
         else:
-            code, happened = "needless-undo", f"`{step.name}` should not have run here."
-            fix = (
-                "Undo only an order that is given up, and only the steps that it began, once each."
+            code, happened = (
+                "needless-undo",
+                f"`{(step or run.place).name}` should not have run here.",
             )
+            fix = "Undo only an order that is given up, and only the steps it began, once each."
         fail(code, f"{happened}\n{table}", fix, at=run if code == "not-undone" else step or run)
-
-    for earlier, later in pairwise(steps):
-        expect(
-            earlier.end_event_id and earlier.end_event_id < later.event_id,
-            "overlap",
-            f"`{later.name}` was started before `{earlier.name}` had ended.",
-            "Await each activity before you start the next.",
-            at=later,
-        )
-    for step in steps:
-        expect(
-            step.args == [order_of(run)],
-            "wrong-input",
-            f"`{step.name}` was given {show(step.args, 120)}.",
-            "Pass each activity the order, as it came.",
-            at=step,
-        )
 
 
 def expect_books(lab: Lab, run: Run, *, shipped: bool) -> None:
@@ -93,7 +89,7 @@ def expect_books(lab: Lab, run: Run, *, shipped: bool) -> None:
         keys = [show(charge.key, 40) for charge in charges if charge.key is not None]
         sent = f"the keys {' and '.join(keys[:2])}" if keys[1:] else "no key"
         fail(
-            "billed-twice",
+            "charged-twice",
             f"The card was charged more than once, with {sent}.\n"
             "An attempt took the money, Temporal never heard of it, and the retry took it again.",
             "Let the bank recognise a repeat: send an idempotency key that no retry changes.",
@@ -106,14 +102,14 @@ def expect_books(lab: Lab, run: Run, *, shipped: bool) -> None:
     ]
     due = [{order["item"]: order["quantity"]}, order["cents"], order["address"]]
     for (step, what, found), value in zip(books, due, strict=True):
-        activity, value = (step, value) if shipped else (UNDO[step], None)
+        name, value = (step, value) if shipped else (UNDO[step], None)
         expect(
             found == value,
             "books-unbalanced",
             f"{id} was {'shipped' if shipped else 'given up'}, but the books do not balance.\n"
             f"  {what}: {found or 'none'}, expected {value or 'none'}",
-            f"See that `{activity}` makes its call for this very order, and lets errors out.",
-            at=(lab.calls(SERVICE[activity]) or lab.calls(activity) or [run])[-1],
+            f"See that `{name}` makes its call for this very order, and lets errors out.",
+            at=(lab.calls(SERVICE[name]) or lab.calls(name) or [run])[-1],
         )
 
 
@@ -151,12 +147,10 @@ async def expect_failed(lab: Lab, run: Run, step: str, error: str) -> None:
 
 def expect_undos_never_give_up(run: Run) -> None:
     for step in run.history.activities:
-        options = step.attributes
-        # The server writes ten years where no timeout was set.
-        limited = 0 < options.schedule_to_close_timeout.seconds < 5 * 365 * 86400
         expect(
-            step.name in UNDO or not (options.retry_policy.maximum_attempts or limited),
-            "undo-gives-up",
+            step.name in UNDO
+            or not (step.retry_policy.maximum_attempts or step.timeouts.schedule_to_close),
+            "gives-up",
             f"`{step.name}` is retried only up to a limit. In a longer outage, the customer's "
             "money or the stock would stay where it is for ever.",
             "Give compensations no maximum of attempts, and no schedule-to-close timeout.",

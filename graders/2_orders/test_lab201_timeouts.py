@@ -1,7 +1,17 @@
-from lab20x_steps import activity, expect_default_retries, expect_steps, expect_timeouts
+from lab20x_options import expect_default_retries, expect_timeouts
 from temporalio.exceptions import ApplicationError
 
-from durable_labs.judge import Lab, Run, Step, check, expect, recording
+from durable_labs.judge import (
+    Lab,
+    Run,
+    Step,
+    activity,
+    check,
+    expect,
+    expect_steps,
+    recording,
+    replay_check,
+)
 
 QUICK, PATIENT = "QuickQuoteWorkflow", "PatientQuoteWorkflow"
 PARCEL = {"kilograms": 2, "delay": 0}
@@ -67,7 +77,7 @@ async def test_allows_one_attempt_of_three_seconds(lab: Lab) -> None:
     run, step = await ask(lab, QUICK, kilograms=5, delay=1)
 
     expect_timeouts(step, start_to_close=3)
-    attempts = step.attributes.retry_policy.maximum_attempts
+    attempts = step.retry_policy.maximum_attempts
     expect(
         attempts == 1,
         "wrong-attempts",
@@ -122,12 +132,10 @@ async def test_retries_for_fifteen_seconds(lab: Lab, third_attempt: str) -> None
     expect_steps(run, activity("get_quote"))
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     run, _ = await ask(lab, PATIENT)
     await run.result()
-    await lab.replay()
 
 
 @recording("quoted")

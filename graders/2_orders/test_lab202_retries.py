@@ -1,9 +1,20 @@
 import math
 
-from lab20x_steps import activity, expect_steps, expect_timeouts, timeout_of
+from lab20x_options import expect_timeouts
 
-from durable_labs.history.values import seconds, show_duration, show_failure
-from durable_labs.judge import Definition, Lab, Run, check, expect, recording
+from durable_labs.judge import (
+    Definition,
+    Lab,
+    Run,
+    activity,
+    check,
+    expect,
+    expect_steps,
+    recording,
+    replay_check,
+    show_duration,
+    show_failure,
+)
 from durable_labs.services import Unavailable, payments
 
 PAYMENT = {"order_id": "order-1", "card": "visa", "cents": 1250}
@@ -63,7 +74,7 @@ async def expect_paid_once(lab: Lab, run: Run) -> None:
     )
     expect(
         charges,
-        "key-shared",
+        "key-reused",
         f"{order} was never charged: its key, {calls[-1].arguments['key']!r}, had been used for "
         "another order, so the bank took it for a repeat.",
         "Make the key differ from one order to the next.",
@@ -116,12 +127,12 @@ async def test_backs_off_for_five_attempts(lab: Lab, outages: int) -> None:
     expect_errors_reach_temporal(lab)
     [step] = expect_steps(run, activity("charge_card"))
 
-    policy = step.attributes.retry_policy
+    policy = step.retry_policy
     for what, actual, wanted in [
         ("limit on attempts", policy.maximum_attempts or "none", 5),
-        ("first wait", show_duration(seconds(policy.initial_interval)), "1s"),
+        ("first wait", show_duration(policy.initial_interval), "1s"),
         ("factor from one wait to the next", policy.backoff_coefficient, 2),
-        ("longest wait", show_duration(seconds(policy.maximum_interval)), "1m"),
+        ("longest wait", show_duration(policy.maximum_interval), "1m"),
     ]:
         expect(
             actual == wanted,
@@ -130,7 +141,7 @@ async def test_backs_off_for_five_attempts(lab: Lab, outages: int) -> None:
             "Pass a `retry_policy` with each value in the lesson's contract.",
             at=step,
         )
-    expect_timeouts(step, start_to_close=timeout_of(step, "start_to_close"))
+    expect_timeouts(step, start_to_close=step.timeouts.start_to_close)
     expect(
         step.attempts == 5,
         "gave-up-early",
@@ -214,12 +225,10 @@ async def test_fails_the_workflow_with_the_reason(lab: Lab, bank: str) -> None:
     )
 
 
-@check(task=4, points=1, replays=True)
+@replay_check(task=4, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await (await pay(lab)).closed()
     await (await pay(lab, order_id="order-2", card="declined")).closed()
-    await lab.replay()
 
 
 @recording("paid_on_the_third_attempt")

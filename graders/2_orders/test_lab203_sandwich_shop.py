@@ -1,7 +1,17 @@
-from lab20x_steps import activity, deadline, expect_steps, timer
-
-from durable_labs.judge import Definition, Lab, Run, Step, check, expect, recording
-from durable_labs.judge.failure import Slipped
+from durable_labs.judge import (
+    Definition,
+    Lab,
+    RetryScenario,
+    Run,
+    Step,
+    activity,
+    check,
+    expect,
+    expect_steps,
+    recording,
+    replay_check,
+    timer,
+)
 
 ORDER = {"customer": "ada", "filling": "cheese"}
 SANDWICH = {"customer": "ada", "name": "today's special"}
@@ -26,7 +36,7 @@ async def reach_the_till(lab: Lab) -> tuple[Run, Step]:
     """A run that waits for its payment, and that wait's timer."""
     run = await order(lab)
     await toast(lab, run)
-    return run, expect_steps(run, *PREPARATION, deadline(10))[-1]
+    return run, expect_steps(run, *PREPARATION, timer(10, awaited=False))[-1]
 
 
 async def answer(run: Run, paid: bool) -> None:
@@ -43,7 +53,7 @@ async def answer(run: Run, paid: bool) -> None:
 
 async def expect_hand_over(run: Run, way: str, *, waited: bool = True) -> None:
     await run.result()
-    expect_steps(run, *PREPARATION, *[deadline(10)] * waited, activity(way, SANDWICH))
+    expect_steps(run, *PREPARATION, *[timer(10, awaited=False)] * waited, activity(way, SANDWICH))
     await run.returns(OUTCOMES[way])
 
 
@@ -70,7 +80,7 @@ async def test_acts_on_an_answer_at_once(lab: Lab, paid: bool, after_seconds: fl
     await lab.sleep_until(wait.began + after_seconds)
     await answer(run, paid)
     if wait.status == "fired" and wait.end_event_id < run.history.of("signal")[0].event_id:
-        raise Slipped("the timer fired before the answer reached the server")
+        raise RetryScenario("the timer fired before the answer reached the server")
 
     await expect_hand_over(run, "serve" if paid else "lend")
 
@@ -181,12 +191,10 @@ async def test_honours_a_payment_made_while_the_worker_was_down(lab: Lab) -> Non
     await expect_hand_over(run, "serve")
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     run, _ = await reach_the_till(lab)
     await answer(run, True)
-    await lab.replay()
 
 
 @recording("unanswered")

@@ -1,6 +1,19 @@
-from lab20x_steps import Wanted, activity, deadline, expect_steps, expect_timeouts, timer
+from lab20x_options import expect_timeouts
 
-from durable_labs.judge import Definition, Lab, Run, check, expect, recording
+from durable_labs.judge import (
+    ACTIVITIES,
+    Definition,
+    Lab,
+    Run,
+    Wanted,
+    activity,
+    check,
+    expect,
+    expect_steps,
+    recording,
+    replay_check,
+    timer,
+)
 
 ORDER = {"user": "ada", "order_id": "A17", "restaurant": "trattoria", "items": ["soup", "bread"]}
 OTHER = {"user": "bo", "order_id": "B2", "restaurant": "diner", "items": ["pie"]}
@@ -48,7 +61,7 @@ async def expect_delivery(lab: Lab, run: Run, *, waited: bool) -> Run:
     *_, child, _ = expect_steps(
         run,
         activity("announce_order", order),
-        *[deadline(30)] * waited,
+        *[timer(30, awaited=False)] * waited,
         timer(3),
         Wanted("child", "DeliveryWorkflow", (order,)),
         news(order, "delivered"),
@@ -73,7 +86,7 @@ async def expect_delivery(lab: Lab, run: Run, *, waited: bool) -> Run:
 async def test_ends_an_order_that_is_not_accepted(lab: Lab, restaurant: str) -> None:
     early = restaurant == "rejects at the start"
     run = await place(lab, decided=False if early else None)
-    before = [activity("announce_order", ORDER)] + [deadline(30)] * (not early)
+    before = [activity("announce_order", ORDER)] + [timer(30, awaited=False)] * (not early)
     if not early:
         await run.quiet()
         expect_steps(run, *before)
@@ -94,7 +107,9 @@ async def test_delivers_through_a_child(lab: Lab) -> None:
             await decide(run, True)
         child = await expect_delivery(lab, run, waited=waited)
 
-        expect_steps(child, timer(4), news(order, "at the door"), ignoring="signal to")
+        expect_steps(
+            child, timer(4), news(order, "at the door"), among=[*ACTIVITIES, "timer", "child"]
+        )
         expect_thirty_seconds(lab)
         await child.returns(None)
 
@@ -147,13 +162,11 @@ def expect_logged(lab: Lab, line: str) -> None:
     )
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     run = await place(lab)
     await decide(run, True)
     await run.result()
-    await lab.replay()
 
 
 @recording("unanswered")

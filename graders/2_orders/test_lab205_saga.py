@@ -11,7 +11,7 @@ from lab205_books import (
     expect_undos_never_give_up,
 )
 
-from durable_labs.judge import Lab, Run, check, expect, recording
+from durable_labs.judge import Lab, Run, check, expect, recording, replay_check
 from durable_labs.services import payments, shipping
 
 REFUSALS = {
@@ -116,7 +116,7 @@ async def test_charges_each_order_once(lab: Lab, replies_lost: int) -> None:
         keys = [call.arguments["key"] for call in lab.calls(payments.charge)]
         expect(
             keys[0] != keys[-1],
-            "shared-key",
+            "key-reused",
             f"Two orders were charged under the one key {keys[0]!r}. The bank took the second for "
             "a repeat, and that order was shipped for nothing.",
             "Build the key from something that no other order has.",
@@ -130,11 +130,9 @@ async def test_balances_the_books_wherever_the_worker_dies(lab: Lab) -> None:
     await expect_failed(lab, await start(lab, address="nowhere"), "ship_order", "Undeliverable")
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await (await start(lab, card="declined")).closed()
-    await lab.replay()
 
 
 @recording("shipped")

@@ -11,7 +11,7 @@ from lab205_books import (
     there_and_back,
 )
 
-from durable_labs.judge import Lab, Run, check, expect, fail, recording
+from durable_labs.judge import Lab, Run, check, expect, fail, recording, replay_check
 
 PACKING = 30 * 60
 
@@ -232,13 +232,11 @@ async def test_the_undoing_always_runs_to_its_end(
     expect_status_cancelled(run)
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     run = await start_packing(lab)
     await run.cancel()
     await run.closed()
-    await lab.replay()
 
 
 @recording("shipped")

@@ -1,6 +1,18 @@
-from lab20x_steps import activity, expect_default_retries, expect_steps, expect_timeouts, timeout_of
+from lab20x_options import expect_default_retries, expect_timeouts
 
-from durable_labs.judge import Call, Definition, Lab, Run, Step, check, expect, recording
+from durable_labs.judge import (
+    Call,
+    Definition,
+    Lab,
+    Run,
+    Step,
+    activity,
+    check,
+    expect,
+    expect_steps,
+    recording,
+    replay_check,
+)
 from durable_labs.services import catalog
 
 SUPPLIER = "acme"
@@ -121,7 +133,7 @@ async def test_heartbeats_while_it_makes_progress(lab: Lab) -> None:
     run, step = await start(lab)
 
     expect(
-        timeout_of(step, "heartbeat"),
+        step.timeouts.heartbeat,
         "no-heartbeat-timeout",
         "The activity has no heartbeat timeout. A dead worker would go unnoticed until the attempt "
         "timed out, and heartbeats would be sent so seldom that a cancellation came late.",
@@ -232,18 +244,17 @@ async def test_stops_when_cancelled(lab: Lab) -> None:
     expect(
         ending.status == "cancelled",
         "cancellation-swallowed",
-        f"Half an import was cancelled, but the workflow ended as {ending.status}.\n{run.story}",
+        f"Half an import was cancelled, but the workflow ended as {ending.status}.\n"
+        f"{run.last_steps}",
         "Let the cancellation through. Where you catch it to clean up, raise it again.",
         at=run if step.status == "cancelled" else ACTIVITY,
     )
 
 
-@check(task=4, points=1, replays=True)
+@replay_check(task=4, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     run, _ = await start(lab, SIZES[:1])
     await run.result()
-    await lab.replay()
 
 
 @recording("imported")

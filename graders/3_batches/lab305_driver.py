@@ -15,8 +15,8 @@ from temporalio.api.workflowservice import v1 as api
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from durable_labs.finding import Place
-from durable_labs.host import source
+from durable_labs.host import calls
+from durable_labs.host.calls import Place
 
 
 class Schedules:
@@ -30,7 +30,7 @@ class Schedules:
                 setattr(client.workflow_service, name, getattr(self, name))
 
     async def create_schedule(self, request: Any, **_: object) -> object:
-        self.place = source.here()
+        self.place = calls.here()
         if self.refusing:
             raise RPCError("Request unauthorized.", RPCStatusCode.PERMISSION_DENIED, b"")
         if request.schedule_id in self.stored:
@@ -106,7 +106,7 @@ async def start_cron(
 
     async def noting(request: Any, **options: Any) -> object:
         nonlocal place, cron
-        place, cron = source.here(), request.cron_schedule
+        place, cron = calls.here(), request.cron_schedule
         request.cron_schedule = cron and "* * * * *"
         return await start(request, **options)
 

@@ -2,8 +2,7 @@
 
 from mailings import SUBJECT, batches, expect_sent, listed
 
-from durable_labs.history.values import show
-from durable_labs.judge import Lab, Run, expect
+from durable_labs.judge import Lab, Run, expect, show
 
 
 async def expect_sent_by_children(
@@ -33,7 +32,7 @@ async def expect_sent_by_children(
         )
         expect(
             not child.pending,
-            "unfinished-work",
+            "left-unfinished",
             f"The parent ended while its child {child.id!r} was still running.",
             "`start_child_workflow` returns once the child has started. Await its handle too.",
             at=run,

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from durable_labs.judge import Budget, Definition, Lab, Run, Step, expect, fail
-from durable_labs.judge.world import Rule
+from durable_labs.judge import Budget, Definition, Lab, Rule, Run, Step, expect, fail
 from durable_labs.services import mail
 
 SUBJECT = "Spring sale"
@@ -141,7 +140,7 @@ def _expect_an_activity_each(lab: Lab, run: Run, to: list[str]) -> None:
         )
         expect(
             not step.pending,
-            "unfinished-work",
+            "left-unfinished",
             f"The run ended while the email to {step.args[0]['to']} was still being sent.\n"
             "Temporal drops what a closed run had started: no retry, and no result.",
             "Await everything that a run starts, before it ends.",

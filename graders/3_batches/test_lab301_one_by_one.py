@@ -14,7 +14,7 @@ from mailings import (
     start,
 )
 
-from durable_labs.judge import Definition, Lab, Run, check, expect, recording
+from durable_labs.judge import Definition, Lab, Run, check, expect, recording, replay_check
 from durable_labs.services import mail
 
 WORKFLOW = "OneByOneWorkflow"
@@ -116,13 +116,11 @@ async def test_sends_nothing_twice_after_a_crash(lab: Lab) -> None:
     )
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     to = addresses(3)
     bounce(lab, to)
     await (await start(lab, WORKFLOW, to)).result()
-    await lab.replay()
 
 
 @recording("three_addresses")

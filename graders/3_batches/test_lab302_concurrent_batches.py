@@ -15,12 +15,12 @@ from mailings import (
     start,
 )
 
-from durable_labs.judge import Lab, Run, check, recording
+from durable_labs.judge import Lab, Run, check, recording, replay_check
 from durable_labs.services import mail
 
 WORKFLOW = "ConcurrentBatchesWorkflow"
 OVERLAP = Advice(
-    "no-overlap",
+    "not-parallel",
     "Every unfinished batch should have an email under way, however slow the others are.",
     "Give each batch a coroutine of its own, and await them together.",
 )
@@ -64,11 +64,9 @@ async def test_fails_when_a_batch_fails(lab: Lab) -> None:
     await expect_outage_to_fail(lab, await start(lab, WORKFLOW, to, batch_size=2), to[2])
 
 
-@check(task=2, points=1, replays=True)
+@replay_check(task=2, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await (await start(lab, WORKFLOW, addresses(7), batch_size=2)).result()
-    await lab.replay()
 
 
 @recording("one_batch")

@@ -13,7 +13,7 @@ from mailings import (
     start,
 )
 
-from durable_labs.judge import Lab, Run, check, recording
+from durable_labs.judge import Lab, Run, check, recording, replay_check
 from durable_labs.services import mail
 
 WORKFLOW, CHILD = "ChildBatchesWorkflow", "BatchWorkflow"
@@ -75,11 +75,9 @@ async def test_names_children_after_their_parent(lab: Lab) -> None:
         expect_child_ids(run)
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await parent(lab)
-    await lab.replay()
 
 
 async def parent(lab: Lab) -> Run:

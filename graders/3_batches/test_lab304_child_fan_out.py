@@ -17,12 +17,12 @@ from mailings import (
 )
 from temporalio.workflow import ParentClosePolicy
 
-from durable_labs.judge import Lab, Run, check, expect, recording
+from durable_labs.judge import Lab, Run, check, expect, recording, replay_check
 from durable_labs.services import mail
 
 WORKFLOW, CHILD = "FanOutWorkflow", "FanOutBatchWorkflow"
 OVERLAP = Advice(
-    "no-overlap",
+    "not-parallel",
     "Every child should be running before any has ended.",
     "Start all the children first, and only then wait for their results.",
 )
@@ -127,11 +127,9 @@ async def test_keeps_a_cancellation_from_its_children(lab: Lab) -> None:
         )
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await (await start(lab, WORKFLOW, addresses(4), batch_size=1)).result()
-    await lab.replay()
 
 
 @recording("one_child")

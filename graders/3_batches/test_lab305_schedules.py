@@ -6,10 +6,21 @@ from lab305_endpoint import PATH, Endpoint, Request, serving
 from temporalio.api.enums.v1 import ScheduleOverlapPolicy as Overlap
 from temporalio.api.schedule.v1 import Schedule
 
-from durable_labs.finding import Place
-from durable_labs.history.values import decode_all, seconds, show_duration
-from durable_labs.judge import Definition, Lab, Run, check, expect, recording
-from durable_labs.judge.failure import Blame
+from durable_labs.judge import (
+    Blame,
+    Definition,
+    Lab,
+    Place,
+    Run,
+    Timeouts,
+    check,
+    decode_all,
+    expect,
+    recording,
+    replay_check,
+    seconds,
+    show_duration,
+)
 
 WORKFLOW, CRON_ID, SCHEDULE_ID = "NewsletterWorkflow", "newsletter-cron", "newsletter-schedule"
 QUEUE, URL = "newsletters", "http://mailer.test/mailings"
@@ -85,9 +96,9 @@ async def test_posts_the_issue_to_the_endpoint(lab: Lab) -> None:
     steps = [(step.kind, step.name, step.args) for step in run.history.steps if step.inputs]
     expect(
         steps == [("activity", "trigger_mailing", [{"url": endpoint.url, "number": 1}])],
-        "missing-activity",
+        "missing-step",
         "A first firing should run the activity `trigger_mailing` once, with the newsletter's "
-        f"URL and the number 1.\n{run.story or 'It ran nothing.'}",
+        f"URL and the number 1.\n{run.last_steps or 'It ran nothing.'}",
         "Pass an `Issue` to `workflow.execute_activity`, and await it.",
         at=run,
     )
@@ -151,13 +162,8 @@ def issue_in(body: object) -> str:
 
 
 def expect_limit_on_each_firing(options: Any, at: Blame) -> None:
-    # This server writes ten years for a timeout that was not set.
-    whole, each = (
-        length if length < 10**8 else 0
-        for length in map(
-            seconds, (options.workflow_execution_timeout, options.workflow_run_timeout)
-        )
-    )
+    limits = Timeouts.of(options)
+    whole, each = limits.workflow_execution, limits.workflow_run
     expect(
         not whole,
         "cron-expires",
@@ -251,14 +257,12 @@ async def test_is_safe_to_create_twice(lab: Lab) -> None:
     )
 
 
-@check(task=4, points=1, replays=True)
+@replay_check(task=4, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     with serving() as endpoint:
         # Not as cron: this server records a firing's return as a continue-as-new, which no
         # code can replay.
         await fire_once(lab, endpoint)
-    await lab.replay()
 
 
 @recording("one_firing")

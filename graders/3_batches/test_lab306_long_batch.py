@@ -15,7 +15,7 @@ from mailings import (
     sent_to,
 )
 
-from durable_labs.judge import Lab, Run, check, expect, recording
+from durable_labs.judge import Lab, Run, check, expect, recording, replay_check
 from durable_labs.services import mail
 
 OVERFULL = Advice(
@@ -167,11 +167,9 @@ async def test_keeps_its_window_over_a_hundred_emails(lab: Lab) -> None:
     await expect_sent(lab, run, to)
 
 
-@check(task=2, points=1, replays=True)
+@replay_check(task=2, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await (await start(lab, addresses(7), window=3, page_size=5)).result()
-    await lab.replay()
 
 
 # What a run passes to the next is the learner's choice, so neither recording continues as new.

@@ -2,9 +2,7 @@
 
 import json
 
-from durable_labs.finding import shorten
-from durable_labs.judge import Lab, expect
-from durable_labs.judge.failure import Blame
+from durable_labs.judge import Blame, Lab, expect, shorten
 
 User = dict[str, str]
 

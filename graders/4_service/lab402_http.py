@@ -6,10 +6,17 @@ from typing import Any
 
 from lab401_store import contrast
 
-from durable_labs.finding import Place, recognise, shorten
-from durable_labs.judge import Definition, Lab, expect, fail
-from durable_labs.judge.failure import Blame
-from durable_labs.judge.worker import TASK_QUEUE
+from durable_labs.judge import (
+    TASK_QUEUE,
+    Blame,
+    Definition,
+    Lab,
+    Place,
+    expect,
+    fail,
+    recognise,
+    shorten,
+)
 
 UNTYPED = (
     "A result arrives as a dict unless the client knows its type. Name the workflow by its `run` "

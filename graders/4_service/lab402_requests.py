@@ -9,7 +9,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 from temporalio.client import Client, Interceptor, OutboundInterceptor
 
-from durable_labs.host import source
+from durable_labs.host import calls
 
 _PATIENCE = 2
 """Seconds for a route that waits in some way that cannot be seen. Nothing fails when they pass."""
@@ -22,7 +22,7 @@ async def _serving(lab, client, queue):
     start = client.workflow_service.start_workflow_execution
 
     async def noting(*args, **options):
-        current.get({})["started_at"] = source.here()
+        current.get({})["started_at"] = calls.here()
         return await start(*args, **options)
 
     client.workflow_service.start_workflow_execution = noting
@@ -31,13 +31,13 @@ async def _serving(lab, client, queue):
     async def take_notes(request, handler):
         note = notes[request.headers["X-Request-Id"]]
         current.set(note)
-        note["route"] = source.defined_at(request.match_info.handler)
+        note["route"] = calls.defined_at(request.match_info.handler)
         try:
             return await handler(request)
         except web.HTTPException:
             raise
         except Exception as error:
-            note["error"], note["raised_at"] = source.describe(error), source.raised_at(error)
+            note["error"], note["raised_at"] = calls.describe(error), calls.raised_at(error)
             raise
 
     async def send(request):

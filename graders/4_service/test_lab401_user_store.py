@@ -1,10 +1,24 @@
 from hypothesis import strategies as st
 from lab401_store import ADA, BOB, NEW, User, contrast, expect_stored, fill, stored
 
-from durable_labs.history.values import chain, show, show_failure
-from durable_labs.judge import Definition, Lab, Run, check, expect, fail, recording
+from durable_labs.judge import (
+    ACTIVITIES,
+    Definition,
+    Lab,
+    Run,
+    activity,
+    chain,
+    check,
+    expect,
+    expect_steps,
+    fail,
+    recording,
+    replay_check,
+    show,
+    show_failure,
+)
 
-ACTIVITIES = {
+STEPS = {
     "CreateUser": ["insert_user"],
     "GetUser": ["select_user"],
     "ListUsers": ["select_users"],
@@ -31,16 +45,9 @@ async def finish(lab: Lab, workflow: str, *args: object) -> Run:
 
 
 def expect_activities(run: Run) -> None:
-    workflow, ran = run.history.workflow.name, run.history.activity_names
-    expect(
-        ran == ACTIVITIES[workflow],
-        "wrong-activities",
-        f"`{workflow}` should run {', '.join(ACTIVITIES[workflow])}, "
-        f"but it ran {', '.join(ran) or 'no activity'}.\n"
-        "Only work done in an activity can touch the database, and be recorded and retried.",
-        "Run the activities that the lesson's table names, once each and in its order.",
-        at=run,
-    )
+    """The three queries of a profile may overlap."""
+    names = STEPS[run.history.workflow.name]
+    expect_steps(run, *(activity(name, awaited=False) for name in names), among=ACTIVITIES)
 
 
 async def expect_result(run: Run, expected: object) -> None:
@@ -78,7 +85,7 @@ async def expect_refusal(lab: Lab, error: str, workflow: str, argument: object) 
 def expect_refused(run: Run, error: str) -> None:
     """The workflow failed with this type of error, after one attempt."""
     workflow, [argument] = run.history.workflow.name, run.history.workflow.args
-    ended, [name, *_] = run.history.workflow, ACTIVITIES[workflow]
+    ended, [name, *_] = run.history.workflow, STEPS[workflow]
     call = f"`{workflow}` with {show(argument, 100)}"
     if not ended.failure:
         fail(
@@ -109,7 +116,7 @@ def expect_refused(run: Run, error: str) -> None:
 
 async def expect_retry(lab: Lab, workflow: str, *args: object) -> Run:
     """Run the workflow with the first attempt of each of its activities failing."""
-    for name in ACTIVITIES[workflow]:
+    for name in STEPS[workflow]:
         lab.fail(name)
     run = await finish(lab, workflow, *args)
     for step in run.history.activities:
@@ -218,7 +225,7 @@ async def test_does_not_retry_what_cannot_succeed(lab: Lab) -> None:
 @check(task=3, points=2, needs=[test_does_not_retry_what_cannot_succeed])
 async def test_reads_a_profile_in_parallel(lab: Lab) -> None:
     await fill(lab, **PARTS)
-    holds = [lab.hold(name) for name in ACTIVITIES["GetProfile"]]
+    holds = [lab.hold(name) for name in STEPS["GetProfile"]]
     run = await start(lab, "GetProfile", "u2")
     await run.quiet()
 
@@ -239,13 +246,11 @@ async def test_reads_a_profile_in_parallel(lab: Lab) -> None:
     await expect_refusal(lab, "UserNotFound", "GetProfile", "u9")
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await fill(lab, **PARTS)
     await create(lab, NEW)
     await finish(lab, "GetProfile", "u2")
-    await lab.replay()
 
 
 async def recorded(lab: Lab, workflow: str, *args: object) -> Run:

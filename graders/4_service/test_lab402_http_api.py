@@ -3,8 +3,7 @@ from lab402_http import Reply, Request, post, put, send
 from temporalio.api.enums.v1 import ParentClosePolicy
 from temporalio.exceptions import ApplicationError
 
-from durable_labs.history.values import show
-from durable_labs.judge import Lab, Run, check, expect, fail, recording
+from durable_labs.judge import Lab, Run, check, expect, fail, recording, replay_check, show
 from durable_labs.services import mail
 
 HOUR = 3600
@@ -49,7 +48,7 @@ def expect_runs(lab: Lab, workflow: str, prefix: str, *replies: Reply) -> None:
     )
     expect(
         all(id.startswith(prefix) for id in ids) and len(set(ids)) == len(ids),
-        "wrong-id",
+        "wrong-workflow-id",
         f"Requests to {line} used the workflow IDs {show(ids, 160)}.\n"
         "People search by ID, and two requests with one ID clash when they overlap.",
         f"Begin each with `{prefix}`, and end it with something unique.",
@@ -62,7 +61,7 @@ def expect_created(lab: Lab, reply: Reply, key: str) -> User:
     ids = [h.workflow_id for h in lab.histories if h.workflow.name == "CreateUser"]
     expect(
         f"create-user-{key}" in ids,
-        "wrong-id" if ids else "no-workflow",
+        "wrong-workflow-id" if ids else "no-workflow",
         f"POST /users with the key {key} should run `CreateUser` as create-user-{key}, "
         f"but the runs of it are {show(ids, 160)}.",
         "Start the workflow, with an ID made from the key alone: a repeat must arrive at it too.",
@@ -136,8 +135,8 @@ async def test_signs_up_without_waiting_for_the_email(lab: Lab) -> None:
     expect(
         [(child.name, child.args, bool(child.started)) for child in children]
         == [("Welcome", [user], True)],
-        "no-child",
-        f"`CreateUser` ended without having started one `Welcome` for its user.\n{run.story}",
+        "missing-child",
+        f"`CreateUser` ended without having started one `Welcome` for its user.\n{run.last_steps}",
         "Start it as a child workflow, and await the start before returning.",
         at=run,
     )
@@ -151,7 +150,7 @@ async def test_signs_up_without_waiting_for_the_email(lab: Lab) -> None:
     )
     expect(
         child.id == f"welcome-{user['id']}",
-        "wrong-id",
+        "wrong-workflow-id",
         f"The child's ID is {show(child.id)}, not 'welcome-{user['id']}'.",
         "Make its ID from the user's, so that anyone can find it.",
         at=child,
@@ -266,13 +265,11 @@ async def test_reports_whether_temporal_answers(lab: Lab) -> None:
     )
 
 
-@check(task=4, points=1, replays=True)
+@replay_check(task=4, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     run = await lab.start("CreateUser", NEW)
     await run.result()
     await lab.sleep(HOUR + 1)
-    await lab.replay()
 
 
 @recording("waiting")

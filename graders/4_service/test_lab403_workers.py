@@ -1,9 +1,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from durable_labs.host.workers import Built
-from durable_labs.judge import Definition, Lab, Run, check, expect, fail, recording
-from durable_labs.judge.failure import Failed
+from durable_labs.judge import (
+    Definition,
+    Failed,
+    Lab,
+    Run,
+    WorkerInfo,
+    check,
+    expect,
+    fail,
+    recording,
+)
 from durable_labs.services import mail
 
 QUEUES = {"ReportWorkflow": "labs", "count_rows": "labs", "render": "render", "send_report": "labs"}
@@ -11,13 +19,13 @@ GRACE = 30
 SERVE = Definition("serve")
 
 
-async def serve(lab: Lab, *names: str) -> dict[str, Built]:
+async def serve(lab: Lab, *names: str) -> dict[str, WorkerInfo]:
     """Start the learner's workers, and give the one that will be handed each of these."""
     workers = await lab.worker.serve("serve")
     return {name: worker_for(name, workers) for name in names or QUEUES}
 
 
-def worker_for(name: str, workers: list[Built]) -> Built:
+def worker_for(name: str, workers: list[WorkerInfo]) -> WorkerInfo:
     queue = QUEUES[name]
     on_queue = [worker for worker in workers if worker.queue == queue]
     strays = [worker for worker in workers if worker.queue not in QUEUES.values()]
@@ -124,7 +132,7 @@ async def test_renders_two_at_a_time(lab: Lab) -> None:
     happened = f"With 5 reports to render, this worker took {taken} at once, not 2."
     expect(
         taken <= 2,
-        "over-the-limit",
+        "too-many-at-once",
         f"{happened}\nA worker takes activities for as long as it has free slots for them.",
         "Limit this worker's activity slots, so that the rest wait on the server.",
         at=workers["render"].place,

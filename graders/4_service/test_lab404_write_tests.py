@@ -1,9 +1,18 @@
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from durable_labs.finding import Place
-from durable_labs.judge import Budget, History, Lab, Run, check, fail, recording
-from durable_labs.judge.failure import Failed
+from durable_labs.judge import (
+    Budget,
+    Failed,
+    FailedTest,
+    History,
+    Lab,
+    Run,
+    TestSession,
+    check,
+    fail,
+    recording,
+)
 from durable_labs.services import mail, payments
 
 Edits = list[tuple[str, str]]
@@ -86,50 +95,53 @@ HANGS = ("test-hangs", "stalled", "spin")
 NOTICE = "Ask what a customer would see go wrong, bring that about in a test, and assert on it."
 
 
-async def run_tests(lab: Lab, edits: Edits, first: int = 0) -> dict[str, Any]:
-    """One pytest session against the edited workflow. A test that hangs has failed."""
+@dataclass
+class Tried:
+    """One pytest session against the edited workflow."""
+
+    session: TestSession
+    runs: list[History]
+    hang: str = ""
+    """What to try, if the test that failed did so by hanging."""
+
+
+async def run_tests(lab: Lab, edits: Edits, first: int = 0) -> Tried:
     text = WORKFLOW
     for old, new in edits:
         if old not in text:
             raise LookupError(f"The workflow has no {old!r} to edit.")
         text = text.replace(old, new)
     try:
-        session = await lab.call("run_tests", text, first, driver="lab404_driver.py")
+        return Tried(await lab.run_tests(text, first), await lab.test_runs())
     except Failed as failure:
         finding = failure.finding
         if finding.code not in HANGS:
             raise
-        await lab.abandon_call()
-        failed = {"error": finding.message, "place": finding.place, "number": first}
-        if finding.code == "test-hangs":
-            failed["fix"] = finding.fix
-        else:
-            failed["error"] = "A test waits here for something that never comes."
-            failed["fix"] = "Wait only for what a running worker will do, on the same task queue."
-        session = {"failed": failed, "todo": None}
-    return session | {"runs": await lab.test_runs()}
+    await lab.abandon_call()
+    error, fix = finding.message, finding.fix
+    if finding.code != "test-hangs":
+        error = "A test waits here for something that never comes."
+        fix = "Wait only for what a running worker will do, on the same task queue."
+    session = TestSession(failed=FailedTest(None, first, error, finding.place))
+    return Tried(session, await lab.test_runs(), fix)
 
 
-def place_of(report: dict[str, Any]) -> Place | None:
-    return report["place"] and Place(*report["place"])
+def expect_pass(tried: Tried, code: str, subject: str, fix: str) -> None:
+    if failed := tried.session.failed:
+        if tried.hang:
+            fail("test-hangs", f"{subject}\n{failed.error}", tried.hang, at=failed.place)
+        what = f"`{failed.name}` failed: " if failed.name else ""
+        fail(code, f"{subject}\n{what}{failed.error}", fix, at=failed.place)
 
 
-def expect_pass(session: dict[str, Any], code: str, subject: str, fix: str) -> None:
-    if failed := session["failed"]:
-        if "fix" in failed:
-            fail("test-hangs", f"{subject}\n{failed['error']}", failed["fix"], at=place_of(failed))
-        what = f"`{failed['test']}` failed: " if failed["test"] else ""
-        fail(code, f"{subject}\n{what}{failed['error']}", fix, at=place_of(failed))
+def expect_finished(tried: Tried) -> None:
+    if unwritten := tried.session.unwritten:
+        fail("todo", unwritten.error, at=unwritten.place)
 
 
-def expect_finished(session: dict[str, Any]) -> None:
-    if todo := session["todo"]:
-        fail("todo", todo["error"], at=place_of(todo))
-
-
-def expect_no_false_alarm(session: dict[str, Any]) -> None:
+def expect_no_false_alarm(tried: Tried) -> None:
     fix = "Compare what the test expects with the contract, and let no test depend on another."
-    expect_pass(session, "false-alarm", "Against the right workflow:", fix)
+    expect_pass(tried, "false-alarm", "Against the right workflow:", fix)
 
 
 def reaches_the_bug(bug: str, runs: list[History]) -> bool:
@@ -146,14 +158,14 @@ async def expect_caught(lab: Lab, bugs: dict[str, Edits], first: int, fix: str =
     """
     sessions = {}
     for bug in lab.shuffled([*bugs, RIGHT]):
-        session = sessions[bug] = await run_tests(lab, bugs.get(bug, []), first)
-        if session["failed"]:
-            first = session["failed"]["number"]
+        sessions[bug] = await run_tests(lab, bugs.get(bug, []), first)
+        if failed := sessions[bug].session.failed:
+            first = failed.number
     expect_no_false_alarm(sessions[RIGHT])
     survivors = [
         bug
         for bug in bugs
-        if not (sessions[bug]["failed"] and reaches_the_bug(bug, sessions[bug]["runs"]))
+        if not (sessions[bug].session.failed and reaches_the_bug(bug, sessions[bug].runs))
     ]
     if survivors:
         expect_finished(sessions[survivors[0]])
@@ -165,8 +177,8 @@ async def expect_caught(lab: Lab, bugs: dict[str, Edits], first: int, fix: str =
 @check(task=1, points=2, budget=BUDGET)
 async def test_catches_bugs_in_a_paid_trial(lab: Lab) -> None:
     # Passing earns nothing by itself: a test that asserts nothing does that.
-    session = await run_tests(lab, [])
-    expect_no_false_alarm(session)
+    tried = await run_tests(lab, [])
+    expect_no_false_alarm(tried)
     for call in lab.calls(mail.send, payments.charge):
         fail(
             "not-mocked",
@@ -175,8 +187,8 @@ async def test_catches_bugs_in_a_paid_trial(lab: Lab) -> None:
             "Give the test's worker other activities, under the same names.",
             at=call,
         )
-    if not session["passed"]:
-        expect_finished(session)
+    if not tried.session.passed:
+        expect_finished(tried)
         fix = "Name each test `test_...`, and skip none."
         fail("no-tests", "pytest found no test to run in the file.", fix, at=None)
     await expect_caught(lab, PAYING, first=0)
@@ -203,14 +215,14 @@ async def test_passes_on_harmless_rewrites(lab: Lab) -> None:
     await lab.replay_recorded()
     # From other starting points, so that a test which needs another to run first fails here.
     for (rewrite, edits), first in zip(REWRITES.items(), (1, -1), strict=True):
-        session = await run_tests(lab, edits, first)
+        tried = await run_tests(lab, edits, first)
         expect_pass(
-            session,
+            tried,
             "brittle-test",
             f"The workflow still keeps the contract, but {rewrite}. The tests ran in a new order.",
             "Assert only what the contract promises, and let no test depend on another.",
         )
-        expect_finished(session)
+        expect_finished(tried)
 
 
 @recording("reminded")

@@ -9,10 +9,20 @@ from hypothesis import strategies as st
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from durable_labs.history.steps import event_kind
-from durable_labs.history.values import chain, decode, show
-from durable_labs.judge import Definition, Lab, Run, check, expect, fail, recording
-from durable_labs.judge.failure import Failed
+from durable_labs.judge import (
+    Definition,
+    Failed,
+    Lab,
+    Run,
+    chain,
+    check,
+    decode,
+    event_kind,
+    expect,
+    fail,
+    recording,
+    show,
+)
 from durable_labs.services import payments
 
 DRIVER = "lab405_driver.py"

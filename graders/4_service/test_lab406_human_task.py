@@ -1,8 +1,19 @@
 from temporalio.exceptions import ApplicationError
 
-from durable_labs.history.values import chain, seconds, show, show_duration
-from durable_labs.judge import Definition, Lab, Run, check, expect, fail, recording
-from durable_labs.judge.failure import Failed
+from durable_labs.judge import (
+    Definition,
+    Failed,
+    Lab,
+    Run,
+    chain,
+    check,
+    expect,
+    fail,
+    recording,
+    replay_check,
+    show,
+    show_duration,
+)
 from durable_labs.services import tickets
 
 DAY = 86400
@@ -53,7 +64,7 @@ async def asked(lab: Lab, run: Run, *approvers: str) -> str:
         people == list(approvers) and len(steps) == len(people) and steps[-1].pending,
         "wrong-question",
         f"By now it should have asked the {', then the '.join(approvers)}, and be waiting for the "
-        f"answer.\n{run.story}",
+        f"answer.\n{run.last_steps}",
         "Run `ask` with a `Question` for one approver at a time, and await it.",
         at=steps[-1] if steps else run,
     )
@@ -119,7 +130,7 @@ async def decide(lab: Lab, run: Run, token: str, approved: bool, by: str) -> Non
     expect(
         not run.history.open,
         "answer-ignored",
-        f"The {by} has decided, but the workflow goes on waiting here.\n{run.story}",
+        f"The {by} has decided, but the workflow goes on waiting here.\n{run.last_steps}",
         "Return on the first decision, whether it is yes or no.",
         at=run,
     )
@@ -128,9 +139,9 @@ async def decide(lab: Lab, run: Run, token: str, approved: bool, by: str) -> Non
 
 async def pass_deadline(lab: Lab, run: Run) -> None:
     step = run.history.activities[-1]
-    deadline = seconds(step.attributes.schedule_to_close_timeout)
-    attempt = seconds(step.attributes.start_to_close_timeout) or deadline
-    beat = seconds(step.attributes.heartbeat_timeout) or deadline
+    deadline = step.timeouts.schedule_to_close
+    attempt = step.timeouts.start_to_close or deadline
+    beat = step.timeouts.heartbeat or deadline
     expect(
         deadline == DAY,
         "wrong-deadline",
@@ -204,7 +215,7 @@ async def test_expires_only_when_nobody_answers(lab: Lab) -> None:
     expect(
         not run.history.open,
         "never-expires",
-        f"Both approvers have had their day, and the workflow still waits here.\n{run.story}",
+        f"Both approvers have had their day, and the workflow still waits here.\n{run.last_steps}",
         "Ask each of them once, and then return.",
         at=run,
     )
@@ -216,7 +227,7 @@ async def test_expires_only_when_nobody_answers(lab: Lab) -> None:
         run.history.workflow.failure,
         "error-swallowed",
         "`ask` failed with NoAccount, and the workflow went on as if the manager had been silent."
-        f"\n{run.story}",
+        f"\n{run.last_steps}",
         "Look at the cause of the `ActivityError`, and escalate only for a timeout.",
         at=run.history.activities[0],
     )
@@ -245,7 +256,7 @@ async def test_turns_away_late_and_doubled_answers(lab: Lab) -> None:
     outage = await lab.call("answer", lab.client, token, driver="lab406_outage.py")
     expect(
         outage is None,
-        "outage-hidden",
+        "error-swallowed",
         f"The server could not be reached, and `answer` returned {outage and outage['returned']}.\n"
         "The ticket is still open, but the person would not try again.",
         "Catch only the status that says the activity is gone, and let any other error go on up.",
@@ -255,11 +266,9 @@ async def test_turns_away_late_and_doubled_answers(lab: Lab) -> None:
     await answer(lab, token, True, counts=False, when="a second answer to one ticket")
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await escalated(lab)
-    await lab.replay()
 
 
 async def escalated(lab: Lab) -> Run:

@@ -11,8 +11,18 @@ from lab504_model import DATA, Ask, Model, State, show_fields
 from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateHandle
 from temporalio.exceptions import ApplicationError
 
-from durable_labs.history.values import show, show_duration, show_failure
-from durable_labs.judge import Call, Definition, Lab, Run, Step, expect, fail
+from durable_labs.judge import (
+    Call,
+    Definition,
+    Lab,
+    Run,
+    Step,
+    expect,
+    fail,
+    show,
+    show_duration,
+    show_failure,
+)
 
 Event = tuple[Any, ...]
 """("send", channel, value), ("rpc", name, input), ("time",) or ("crash",). A first event of
@@ -188,7 +198,7 @@ class Lockstep:
         extra = [timer for timer in timers if timer.duration not in lengths]
         expect(
             sorted(timer.duration for timer in timers) == sorted(lengths),
-            "wrong-timers",
+            "wrong-timer",
             f"The running timers should now be {list(map(show_duration, lengths))}, "
             f"but they are {[timer.name for timer in timers]}.",
             "Start a wait's timer when the wait starts, and cancel it if the wait ends first.",

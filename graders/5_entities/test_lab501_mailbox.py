@@ -2,8 +2,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from durable_labs.history.values import show
-from durable_labs.judge import Budget, Definition, Lab, Run, check, expect, fail, recording
+from durable_labs.judge import Budget, Definition, Lab, Run, check, expect, fail, recording, show
 from durable_labs.services import notices
 
 PER_RUN = 5
@@ -66,13 +65,10 @@ def expect_delivered(lab: Lab, run: Run, texts: list[str], first: int = 1) -> No
 
 
 async def expect_end(run: Run, total: int) -> None:
-    await run.quiet()
-    expect(
-        not run.history.open,
-        "never-closes",
+    await run.ends(
+        "never-ends",
         "The mailbox was closed and has nothing left to deliver, but it still waits here.",
         "Let `close` end this wait too, and hand it on when you continue as new.",
-        at=run,
     )
     await run.returns(total)
 

@@ -3,8 +3,20 @@ from contextlib import suppress
 from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateHandle
 from temporalio.exceptions import ApplicationError
 
-from durable_labs.history.values import show, show_duration
-from durable_labs.judge import Definition, Lab, Run, check, expect, fail, recording
+from durable_labs.judge import (
+    ACTIVITIES,
+    Definition,
+    Lab,
+    Run,
+    activity,
+    check,
+    expect,
+    expect_steps,
+    fail,
+    recording,
+    show,
+    show_duration,
+)
 
 DAY = 86400
 MARGIN = 45
@@ -28,16 +40,9 @@ async def go_to(lab: Lab, run: Run, seconds: float) -> str:
 
 
 def expect_activities(run: Run, when: str, *names: str) -> None:
-    steps = run.history.activities
-    wrong = [s for i, s in enumerate(steps) if s.name not in names[i : i + 1] or s.args != [SIGNUP]]
-    expect(
-        not wrong and len(steps) == len(names),
-        "wrong-activities",
-        f"{when}, the activities should be {', '.join(names)}, each given the `Signup`.\n"
-        f"{run.story}",
-        "Remind after the first and second day, only while unverified. Activate once, in `verify`.",
-        at=wrong[0] if wrong else run,
-    )
+    wanted = [activity(name, SIGNUP, awaited=False) for name in names]
+    fix = "Remind after the first and second day, while unverified. Activate once, in `verify`."
+    expect_steps(run, *wanted, among=ACTIVITIES, when=when, fix=fix)
 
 
 async def expect_status(run: Run, when: str, verified: bool, reminders: int) -> None:

@@ -6,11 +6,25 @@ from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
-from durable_labs.history.values import decode, show
-from durable_labs.judge import Lab, Run, Step, check, expect, fail, recording
+from durable_labs.judge import (
+    COMMANDS,
+    Lab,
+    Run,
+    Step,
+    Wanted,
+    activity,
+    check,
+    decode,
+    expect,
+    expect_steps,
+    recording,
+    replay_check,
+    show,
+    upsert,
+)
 
 KEYS = ("customer_id", "current_step")
-ACTIVITIES = {"diagnosing": "diagnose", "mending": "mend"}
+WORK = {"diagnosing": "diagnose", "mending": "mend"}
 
 
 async def register_keys(lab: Lab) -> None:
@@ -37,44 +51,29 @@ def values(upsert: Step) -> dict[str, Any]:
     return {key: decode(fields[key]) for key in sorted(fields)}
 
 
-def expect_steps(run: Run, when: str, *steps: str) -> None:
+def expect_upserts(run: Run, when: str, *steps: str) -> None:
     """The history holds an upsert for each of these steps, each followed by its activity."""
     repair = run.history.workflow.args[0]
-    due = []
+    due: list[Wanted] = []
     for step in steps:
         customer = {} if due else {"customer_id": repair["customer_id"]}
-        due.append(f"upsert { {'current_step': step} | customer }")
-        due += [f"activity {ACTIVITIES[step]}{[repair]}"] if step in ACTIVITIES else []
-    taken = [step for step in run.history.steps if step.kind != "signal"]
-    for index, step in enumerate(taken):
-        detail = values(step) if step.kind == "upsert" else f"{step.name}{step.args}"
-        seen = f"{step.kind} {detail}"
-        expect(
-            seen in due[index : index + 1],
-            "wrong-step",
-            f"{when}, command {index + 1} was not the one in the contract.\n"
-            f"  due:    {due[index] if index < len(due) else 'nothing yet'}\n  issued: {seen}",
-            "Upsert each step once, with only what changes, just before that step's work. "
-            "Skip none, even if it has nothing to wait for.",
-            at=step,
-        )
-    for missing in due[len(taken) :]:
-        fail(
-            "missing-step",
-            f"{when}, the history lacks this command:\n  {missing}\n"
-            "A list shows only what was upserted, and a closed run keeps its last values.",
-            "Upsert each step before its work, and the outcome before the workflow ends.",
-            at=run,
-        )
-    for upsert in run.history.of("upsert"):
-        for key, payload in upsert.attributes.search_attributes.indexed_fields.items():
+        due.append(upsert(current_step=step, **customer))
+        if step in WORK:
+            due.append(activity(WORK[step], repair, awaited=False))
+    fix = (
+        "Upsert each step once, with only what changes, just before that step's work. "
+        "Skip none, and upsert the outcome before the workflow ends."
+    )
+    expect_steps(run, *due, among=[*COMMANDS, "upsert"], when=when, fix=fix)
+    for taken in run.history.of("upsert"):
+        for key, payload in taken.attributes.search_attributes.indexed_fields.items():
             kind = payload.metadata.get("type", b"").decode()
             expect(
                 kind == "Keyword",
                 "wrong-attribute-type",
                 f"`{key}` is registered as a Keyword, but its key here has the type {show(kind)}.",
                 "Make the key with the `SearchAttributeKey` method for the registered type.",
-                at=upsert,
+                at=taken,
             )
 
 
@@ -89,7 +88,7 @@ async def test_can_be_found_from_the_start(lab: Lab, customer: str) -> None:
     lab.hold("diagnose")
     run = await start(lab, customer)
 
-    expect_steps(run, "While `diagnose` ran", "diagnosing")
+    expect_upserts(run, "While `diagnose` ran", "diagnosing")
 
 
 @check(
@@ -102,17 +101,17 @@ async def test_shows_each_step_while_it_lasts(lab: Lab, approved: bool) -> None:
     slow = lab.hold("mend")
     run = await start(lab)
     steps = ["diagnosing", "approval"]
-    expect_steps(run, "While it waited for a decision", *steps)
+    expect_upserts(run, "While it waited for a decision", *steps)
     await run.signal("decide", approved)
     await run.quiet()
     if approved:
         steps.append("mending")
-        expect_steps(run, "While `mend` ran", *steps)
+        expect_upserts(run, "While `mend` ran", *steps)
         slow.release()
 
     outcome = "done" if approved else "declined"
     await run.returns(outcome)
-    expect_steps(run, "At the end", *steps, outcome)
+    expect_upserts(run, "At the end", *steps, outcome)
 
 
 @check(task=2, points=1, needs=[test_shows_each_step_while_it_lasts])
@@ -120,7 +119,7 @@ async def test_keeps_the_steps_in_order_after_an_early_decision(lab: Lab) -> Non
     run = await start(lab, start_signal="decide", start_signal_args=[True])
 
     steps = "diagnosing", "approval", "mending", "done"
-    expect_steps(run, "After a decision that came with the start", *steps)
+    expect_upserts(run, "After a decision that came with the start", *steps)
     await run.returns("done")
 
 
@@ -136,21 +135,19 @@ async def test_shows_a_failure(lab: Lab, failing: str) -> None:
     end = await run.closed()
 
     steps = ["diagnosing", "approval", "mending"] if failing == "mend" else ["diagnosing"]
-    expect_steps(run, f"After `{failing}` failed", *steps, "failed")
+    expect_upserts(run, f"After `{failing}` failed", *steps, "failed")
     expect(
         end.status == "failed",
-        "failure-swallowed",
+        "failure-hidden",
         f"`{failing}` failed, but the workflow ended as {end.status}, so its caller sees no error.",
         "Raise the error again after the upsert.",
         at=run,
     )
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await repaired(lab)
-    await lab.replay()
 
 
 async def repaired(lab: Lab) -> Run:

@@ -1,5 +1,14 @@
-from durable_labs.history.values import show
-from durable_labs.judge import Definition, Lab, Run, check, expect, fail, recording
+from durable_labs.judge import (
+    Definition,
+    Lab,
+    Run,
+    check,
+    expect,
+    fail,
+    recording,
+    replay_check,
+    show,
+)
 from durable_labs.services import mail
 
 DAY = 86400
@@ -160,11 +169,9 @@ async def test_finishes_signups_from_release_1(lab: Lab, days_unverified: int) -
     await expect_welcome(lab, run, when, ["Verify"] + ["Reminder"] * days_unverified, fix)
 
 
-@check(task=3, points=1, replays=True)
+@replay_check(task=3, points=1)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
-    await lab.replay_recorded()
     await with_terms(lab)
-    await lab.replay()
 
 
 async def with_terms(lab: Lab) -> Run:

@@ -10,7 +10,7 @@ from durable_labs.services import mail, payments, shipping, stock
 
 _OPERATIONS = (RESERVE, RELEASE, CHARGE, REFUND, SHIP, MAIL)
 _BREACHES = {
-    "billed-twice": (
+    "charged-twice": (
         "The customer was charged a second time here.",
         "Charge one card at a time, stop once one works, and send a key that no retry changes.",
     ),
@@ -30,7 +30,7 @@ _BREACHES = {
         "The order was shipped while it was not fully paid and reserved.",
         "Ship only after the charge has succeeded, and undo nothing before it.",
     ),
-    "mailed-twice": (
+    "duplicate-effect": (
         "The customer got a second email here.",
         "Send one email, with a key that no retry changes: an activity can run again from its top.",
     ),
@@ -91,13 +91,13 @@ class Audit:
         )
         broken = {
             CHARGE: {
-                "billed-twice": len(charges) > 1,
+                "charged-twice": len(charges) > 1,
                 "charged-without-stock": not reserved,
                 "late-card": self._model.stage == "expired",
                 "wrong-card": call.arguments.get("card") != self._model.card,
             },
             SHIP: {"shipped-unpaid": not (reserved and paid)},
-            MAIL: {"mailed-twice": len(self._emails) > 1, "mailed-too-soon": not settled},
+            MAIL: {"duplicate-effect": len(self._emails) > 1, "mailed-too-soon": not settled},
         }.get(call.name, {})
         if self._is_ours(call):
             self._breaches += [(code, call, books) for code in broken if broken[code]]
@@ -113,7 +113,7 @@ class Audit:
         due = self._due(stage)
         for (name, found), code, operations in zip(
             self._books.items(),
-            ("stock-wrong", "money-wrong", "shipment-wrong"),
+            ("wrong-stock", "wrong-money", "wrong-shipment"),
             ((RESERVE, RELEASE), (CHARGE, REFUND), (SHIP,)),
             strict=True,
         ):
@@ -132,7 +132,7 @@ class Audit:
     def expect_emails(self, run: Run, subjects: list[str]) -> None:
         expect(
             self._emails == subjects,
-            "email-wrong",
+            "wrong-emails",
             f"The customer's emails are {self._emails}, and should be {subjects}.",
             "End every order with one email: the outcome as its subject, and a key of its own.",
             at=(self.calls(MAIL) or [run])[-1],

@@ -1,5 +1,6 @@
 """Play a story against one order, and compare what happens with the model."""
 
+import math
 from collections.abc import Iterable
 
 from lab601_audit import Audit
@@ -7,10 +8,18 @@ from lab601_model import Model
 from lab601_stories import ABSENCES, CHARGE, DEADLINE, OUTAGE, RESERVE, Event, Trouble
 from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateHandle
 
-from durable_labs.finding import shorten
-from durable_labs.history.values import seconds, show, show_duration
-from durable_labs.judge import Call, Definition, Lab, Run, Step, expect
-from durable_labs.judge.world import Rule
+from durable_labs.judge import (
+    Call,
+    Definition,
+    Lab,
+    Rule,
+    Run,
+    Step,
+    expect,
+    shorten,
+    show,
+    show_duration,
+)
 
 MINUTE, HOUR = 60, 3600
 EARLY, LATE = 1, 5 * MINUTE
@@ -208,12 +217,11 @@ class Customer:
 
     def _expect_patient_activities(self) -> None:
         for step in (step for history in self._lab.histories for step in history.activities):
-            options = step.attributes
-            policy = options.retry_policy
+            policy = step.retry_policy
             growing = policy.backoff_coefficient > 1
             pause = policy.maximum_interval if growing else policy.initial_interval
             expect(
-                max(seconds(options.start_to_close_timeout), seconds(pause)) <= 2 * MINUTE,
+                max(step.timeouts.start_to_close or math.inf, pause) <= 2 * MINUTE,
                 "slow-retry",
                 f"After a crash or a failure, `{step.name}` can wait over 2 minutes for its retry.",
                 "Keep `start_to_close_timeout`, and the policy's `maximum_interval`, to 2 minutes.",

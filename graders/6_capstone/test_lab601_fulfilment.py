@@ -109,10 +109,8 @@ async def test_outlasts_failing_services(lab: Lab, story: list[Event]) -> None:
     await Customer(lab).play(story)
 
     for step in (step for history in lab.histories for step in history.activities):
-        # The server writes ten years where no timeout was set.
-        limited = 0 < step.attributes.schedule_to_close_timeout.seconds < 5 * 365 * 86400
         expect(
-            not (step.attributes.retry_policy.maximum_attempts or limited),
+            not (step.retry_policy.maximum_attempts or step.timeouts.schedule_to_close),
             "gives-up",
             f"`{step.name}` is retried only up to a limit, which a longer outage would pass.",
             "Set no maximum of attempts, and no schedule-to-close timeout.",

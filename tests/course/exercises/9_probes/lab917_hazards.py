@@ -18,7 +18,7 @@ from pathlib import Path
 
 from temporalio import workflow
 
-from durable_labs.host import tracing
+from durable_labs.tracing import runner
 
 UNSEEDED = random.Random()
 
@@ -75,14 +75,14 @@ PROBES = {
 
 
 async def alarms_of(probe):
-    alarms, tell = [], tracing.alarm
-    tracing.alarm = alarms.append
+    alarms, tell = [], runner.alarm
+    runner.alarm = alarms.append
     try:
         with suppress(NotImplementedError, PermissionError):
             if inspect.isawaitable(result := probe()):
                 await result
     finally:
-        tracing.alarm = tell
+        runner.alarm = tell
     return sorted({alarm.code for alarm in alarms})
 
 

@@ -141,7 +141,7 @@ sent_in_each_crash = []
 async def test_a_crash_at_each_point_is_survived(lab):
     await (await lab.start("Sender", {})).returns("sent")
     await (await lab.start("Leaker", False, id="sleeper")).returns("woke")
-    sent_in_each_crash.append((len(lab.calls(mail.send)), bool(lab.bench.scene.workers.dead)))
+    sent_in_each_crash.append((len(lab.calls(mail.send)), bool(lab.processes.skipper.workers.dead)))
 
 
 @check(task=1, points=1)

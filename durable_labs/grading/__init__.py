@@ -1,0 +1,1 @@
+"""Grade answers on every core, and remember the results."""

@@ -1,0 +1,1 @@
+"""What graders use. They import it from `durable_labs.judge`."""

@@ -1,0 +1,143 @@
+"""The worker that runs a lab's workflows and activities, as a check controls it."""
+
+import difflib
+import signal
+from dataclasses import replace
+
+from durable_labs.judge.failure import Definition, Failed
+from durable_labs.judge.running.hosts import Host
+from durable_labs.judge.running.lab_processes import LabProcesses
+from durable_labs.model.causes import explain
+from durable_labs.protocol import messages as m
+from durable_labs.protocol.relay import RELAY
+
+TASK_QUEUE = "labs"
+
+
+class Worker:
+    """The lab's worker, which starts by itself when it is first needed."""
+
+    def __init__(self, processes: LabProcesses, restarts: bool) -> None:
+        self._processes = processes
+        self._restarts = restarts
+        self.code = processes.answer
+        self.host: Host | None = None
+        self._types: list[str | None] | None = None
+
+    async def start(self) -> None:
+        processes = self._processes
+        self.host, self._types = await processes.load("worker", self.code)
+        # This server never times out a sticky queue, so a worker that will die keeps no cache.
+        connection, cached = processes.connection(self.host), not self._restarts
+        request = m.StartWorker(connection, TASK_QUEUE, cached, processes.converter)
+        await processes.hosts.ask(self.host, request)
+        processes.skipper.workers.queues.add(TASK_QUEUE)
+
+    async def serve(self, name: str) -> list[m.WorkerInfo]:
+        """In its place, run the lab's `name(client)`, which makes workers of its own.
+
+        Gives those workers. The process ends when the function does.
+        """
+        processes = self._processes
+        self.host, self._types = await processes.load("main", self.code)
+        request = m.RunMain(name, processes.connection(self.host), not self._restarts)
+        try:
+            infos = await processes.hosts.ask(self.host, request)
+        except Failed as failure:
+            failure.at = Definition(name)
+            raise
+        polling, known = [worker for worker in infos if worker.polling], processes.skipper.workers
+        for queue in {worker.queue for worker in polling}:
+            workers = [worker for worker in polling if worker.queue == queue]
+            known.queues.add(queue)
+            known.slots[queue, "activity"] = sum(worker.slots for worker in workers)
+            known.slots[queue, "workflow"] = sum(bool(worker.workflows) for worker in workers)
+        return infos
+
+    async def terminate(self, queue: str, seconds: float) -> bool:
+        """Send SIGTERM to what `serve` started, and say whether it is still there `seconds` later.
+
+        The seconds pass on its event loop alone, from when this queue's worker begins to shut down.
+        If that never begins, the check fails as `stalled`.
+        """
+        assert self.host
+        self._require_restarts()
+        await self._processes.skipper.settle()
+        self.host.process.send_signal(signal.SIGTERM)
+        return await self._survives(m.SkipShutdown(queue, seconds))
+
+    async def exited(self) -> None:
+        """After `terminate`, wait for the process to end. If it stays, it fails as `stalled`."""
+        while self.host and await self._survives(m.NeverAnswer()):
+            pass
+
+    async def _survives(self, request: m.ToHost[None]) -> bool:
+        assert self.host
+        try:
+            await self._processes.hosts.ask(self.host, request)
+        except Failed as failure:
+            if failure.finding.code != "exited":
+                raise
+            await self._kill(self.host)
+        return self.host is not None
+
+    async def stop(self) -> None:
+        """Kill it with SIGKILL, once all is still, and leave it down."""
+        self._require_restarts()
+        if self.host:
+            await self._processes.skipper.settle()
+            await self._kill(self.host)
+
+    async def _kill(self, host: Host) -> None:
+        skipper = self._processes.skipper
+        skipper.workers.dead[host.identity] = await skipper.read_clock()
+        skipper.workers.queues.clear()
+        await self._processes.hosts.kill(host)
+        self.host = None
+        await skipper.settle()
+
+    def _require_restarts(self) -> None:
+        if not self._restarts:
+            raise RuntimeError("A check that stops its worker needs @check(restarts=True).")
+
+    async def crash(self) -> None:
+        """Kill it, and start another with the same code."""
+        await self.stop()
+        await self.start()
+
+    async def deploy(self, file: str | None = None, *, broken: bool = False) -> None:
+        """Replace it with one that runs a file beside the grader or, with none, the answer.
+
+        Workflow tasks that fail on a `broken` worker do not fail the check.
+        """
+        await self.stop()
+        self.code = self._processes.grader_file(file) if file else self._processes.answer
+        await self.start()
+        if broken and self.host:
+            self._processes.skipper.workers.broken.add(self.host.identity)
+        else:
+            await self._require_recovery()
+
+    async def _require_recovery(self) -> None:
+        """Replay the wedged runs: a worker with no cache does not say that they still differ."""
+        processes = self._processes
+        wedged = [h for h in processes.skipper.runs.values() if h.open and h.task_failure]
+        for outcome in await processes.replay(wedged, self.code) if wedged else ():
+            if outcome.verdict == "nondeterministic" and outcome.finding:
+                message = f"Replaying the wedged run:\n{outcome.finding.message}"
+                raise Failed(replace(outcome.finding, message=message))
+
+    async def ensure(self) -> None:
+        if self._types is None:
+            await self.start()
+
+    async def require(self, workflow_type: str) -> None:
+        await self.ensure()
+        if self._types is None or {workflow_type, None} & {*self._types, RELAY}:
+            return
+        names = [name for name in self._types if name]
+        close = difflib.get_close_matches(workflow_type, names, n=1, cutoff=0.3)
+        found = f" It has `{close[0]}`." if close else ""
+        happened = f"The file has no workflow of type `{workflow_type}`.{found}"
+        blamed = Definition(close[0] if close else workflow_type)
+        raise Failed(explain("missing-workflow", happened), blamed)

@@ -1,0 +1,1 @@
+"""Find why a scenario failed or would hang, and at which line."""

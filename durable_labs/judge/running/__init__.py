@@ -1,0 +1,1 @@
+"""The processes that a judge runs: servers, and hosts for the learner's code."""

@@ -1,0 +1,1 @@
+"""Skip the server's time. docs/architecture.md works through an example."""

@@ -1,0 +1,38 @@
+"""Discover the workflows and activities in a module, so that it needs no registration list."""
+
+import inspect
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from temporalio import activity, workflow
+
+
+def workflows_in(module: ModuleType) -> list[type]:
+    return [cls for cls in _classes(module) if workflow._Definition.from_class(cls)]
+
+
+def activities_in(module: ModuleType) -> list[Callable[..., Any]]:
+    """Top-level functions, and the methods of classes that can be made with no arguments."""
+    found = list(dict.fromkeys(filter(_is_activity, vars(module).values())))
+    for cls in _classes(module):
+        if names := [name for name, member in vars(cls).items() if _is_activity(member)]:
+            instance = cls()
+            found += [getattr(instance, name) for name in names]
+    return found
+
+
+def workflow_definition(cls: type) -> workflow._Definition:
+    return workflow._Definition.must_from_class(cls)
+
+
+def activity_name(function: Callable[..., Any]) -> str | None:
+    return activity._Definition.must_from_callable(function).name
+
+
+def _classes(module: ModuleType) -> list[type]:
+    return list(dict.fromkeys(filter(inspect.isclass, vars(module).values())))
+
+
+def _is_activity(value: object) -> bool:
+    return inspect.isfunction(value) and activity._Definition.from_callable(value) is not None
