@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from durable_labs.classroom.console import say
+from durable_labs.classroom.console import log_line
 from durable_labs.classroom.marks import Offered
 from durable_labs.classroom.record import Grade
 from durable_labs.classroom.roster import Roster
@@ -32,11 +32,11 @@ def canvas_import(
     elif columns or _COLUMN_ID.search(title):
         maximum = None
     elif not gradebook:
-        say("canvas.csv is for a new column. To fill one that exists, give Canvas's gradebook")
-        say("as --roster: only that shows its points, and the marks that are already there.")
+        log_line("canvas.csv is for a new column. To fill one that exists, give Canvas's gradebook")
+        log_line("as --roster: only that shows its points, and the marks that are already there.")
     if not maximum:
-        say(f"No canvas.csv: the points and marks of the column {title!r} are not known.")
-        say("Give Canvas's gradebook as --roster, and that column's whole heading as --title.")
+        log_line(f"No canvas.csv: the points and marks of the column {title!r} are not known.")
+        log_line("Give Canvas's gradebook as --roster, and that column's whole heading as --title.")
         return None
 
     rows = [["Student", "ID", "Section", title], ["Points Possible", "", "", f"{maximum:g}"]]

@@ -17,7 +17,7 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from durable_labs.classroom import payloads
-from durable_labs.classroom.console import say
+from durable_labs.classroom.console import log_line
 from durable_labs.classroom.workflow import ACTIVITY, HEARTBEAT, GradeSubmission
 from durable_labs.confinement.client import grade_submissions
 from durable_labs.course import Course, fingerprint
@@ -42,7 +42,7 @@ class Cluster:
         """Named after what decides a grade, so that a worker that differs is offered nothing."""
         graders = [fingerprint.of_grader(lab) for lab in Course(self._course.root).labs]
         version = fingerprint.combine(fingerprint.of_kit(), graders)[:16]
-        return f"labs-class-{version}" + "-unconfined" * (not self._confined)
+        return f"labs-class-{version}" if self._confined else f"labs-class-{version}-unconfined"
 
     def grade(self, submissions: Iterable[Sequence[Job]]) -> Iterator[list[LabResult]]:
         """Start them all, so that the work goes on without us, then give the results in order."""
@@ -72,12 +72,16 @@ class Cluster:
             raise UsageError(f"{self._address} answered: {shorten(error.message, 300)}") from None
 
     async def _announce(self, client: Client) -> None:
-        say(f"Task queue: {self._queue}")
+        log_line(f"Task queue: {self._queue}")
         if not await self._has_workers(client):
             command = f"labs class worker --address {self._address}"
-            command += f" --namespace {self._namespace}" * (self._namespace != "default")
-            command += " --unconfined" * (not self._confined)
-            say(f"Waiting for a worker with the same kit and course. Start one with: {command}")
+            if self._namespace != "default":
+                command += f" --namespace {self._namespace}"
+            if not self._confined:
+                command += " --unconfined"
+            log_line(
+                f"Waiting for a worker with the same kit and course. Start one with: {command}"
+            )
 
     async def _start(self, client: Client, jobs: Sequence[Job]) -> str | None:
         """The same work has the same ID, so a rerun finds it. Only a failure is run again."""
@@ -109,7 +113,7 @@ class Cluster:
             max_cached_workflows=0,  # No workflow then waits for a worker that has died.
             max_heartbeat_throttle_interval=HEARTBEAT / 5,
         ):
-            say(f"Task queue: {self._queue}")
+            log_line(f"Task queue: {self._queue}")
             await self._outdated.wait()
         raise UsageError("The kit or the course has changed on disk. Start the worker again.")
 
@@ -118,7 +122,7 @@ class Cluster:
         if self._name_queue() != self._queue:
             self._outdated.set()
             raise ApplicationError("The worker's kit or course changed.")
-        say(f"Grading {activity.info().workflow_id}")
+        log_line(f"Grading {activity.info().workflow_id}")
         graded = grade_submissions(
             [payloads.unpack_jobs(payload, self._course)], confined=self._confined
         )

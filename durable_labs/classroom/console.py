@@ -5,7 +5,7 @@ import sys
 from durable_labs.text import printable
 
 
-def say(line: str) -> None:
+def log_line(line: str) -> None:
     """One line that can command neither a terminal nor a CI runner. Begin it with our own words."""
     line = printable(line).replace("\n", r"\n").replace("##", "# #")
     print(line, file=sys.stderr, flush=True)

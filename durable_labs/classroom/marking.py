@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from durable_labs import __version__
-from durable_labs.classroom.console import say
+from durable_labs.classroom.console import log_line
 from durable_labs.classroom.record import Grade, Submission
 from durable_labs.classroom.store import Store, read_json
 from durable_labs.course import LabSpec, fingerprint
@@ -102,7 +102,7 @@ class Marking:
         except OSError:
             raise
         except Exception as error:  # One student's strange run must not stop the class.
-            say(f"The failing runs of {key} cannot be shown: {error!r}")
+            log_line(f"The failing runs of {key} cannot be shown: {error!r}")
             result = from_json(result.as_report(), Result)
             text = render("feedback.html", result=result, title=title, **about)
         store.write_json(store.result(key), result.as_report() | about | {"digest": digest})

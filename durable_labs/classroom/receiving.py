@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from durable_labs.classroom.console import say
+from durable_labs.classroom.console import log_line
 from durable_labs.classroom.downloads import Download, Sent
 from durable_labs.classroom.earlier import Earlier, read_earlier, still_counting
 from durable_labs.classroom.intake import Work, take
@@ -56,7 +56,7 @@ class Receiver:
                 if not (it.was_in_doubt and it.receipt.files and _hashes(it.receipt) in arrived)
             ]
         if carried:
-            say(f"Kept from earlier downloads: {len(carried)}.")
+            log_line(f"Kept from earlier downloads: {len(carried)}.")
         return carried
 
     def _open(self, sent: Sent) -> tuple[Receipt, Files]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from durable_labs.classroom.canvas import canvas_import
-from durable_labs.classroom.console import say
+from durable_labs.classroom.console import log_line
 from durable_labs.classroom.downloads import open_download
 from durable_labs.classroom.gradebook import gradebook
 from durable_labs.classroom.marking import Marking
@@ -53,13 +53,13 @@ def grade_class(it: Assignment, out: Path, seed: int | None, grader: Grader, con
         open_store(out) as store,
     ):
         marking = Marking(it.labs, store, store.seed(seed), confined)
-        say(f"Submissions: {len(download.sent)} ({download.site}). Seed: {marking.seed}.")
+        log_line(f"Submissions: {len(download.sent)} ({download.site}). Seed: {marking.seed}.")
         for name in download.strays:
-            say(f"Passed over, as it names no student: {name}")
+            log_line(f"Passed over, as it names no student: {name}")
         if worksheet:
             download = worksheet.share_out(download)
         elif download.site == "moodle":
-            say("For a file to upload to Moodle, give its grading worksheet as --worksheet.")
+            log_line("For a file to upload to Moodle, give its grading worksheet as --worksheet.")
 
         receiver = Receiver(it.labs, store, str(it.submissions.resolve()))
         submissions = receiver.receive(download, _lists(store, roster, worksheet))
@@ -67,7 +67,7 @@ def grade_class(it: Assignment, out: Path, seed: int | None, grader: Grader, con
         grades = overview.grades
         grades.sort(key=lambda grade: grade.student.key.casefold())
         for key in sorted({*store.students()} - {grade.student.key for grade in grades}):
-            say(f"Removed the earlier result of {key}.")
+            log_line(f"Removed the earlier result of {key}.")
             store.forget(key)
 
         rows = [grade for grade in grades if grade.student.has_row]
@@ -118,7 +118,7 @@ def _grade(marking: Marking, submissions: Iterable[Submission], grader: Grader) 
             claimed.update(pending)
         else:
             overview.add(*marking.finish(submission))
-    say(f"To grade: {len(waiting)}. Unchanged or empty: {len(overview.grades)}.")
+    log_line(f"To grade: {len(waiting)}. Unchanged or empty: {len(overview.grades)}.")
 
     def batches() -> Iterator[list[Job]]:
         for submission, keys in waiting:
@@ -132,7 +132,7 @@ def _grade(marking: Marking, submissions: Iterable[Submission], grader: Grader) 
         grade, result = marking.finish(submission)
         overview.add(grade, result)
         shown = grade.status if grade.score is None else f"{grade.score} / {grade.max_score}"
-        say(f"[{done}/{len(waiting)}] {grade.student.key}  {shown}")
+        log_line(f"[{done}/{len(waiting)}] {grade.student.key}  {shown}")
     if waiting:
         next(graded, None)  # The grader tidies up as it ends.
     return overview
@@ -141,7 +141,9 @@ def _grade(marking: Marking, submissions: Iterable[Submission], grader: Grader) 
 def _conclude(grades: Sequence[Grade], written: Sequence[Path]) -> int:
     for grade in grades:
         if grade.status != "graded" or grade.student.notes:
-            say(f"{grade.status:9} {grade.student.key}  {' '.join(grade.student.notes)}".rstrip())
+            log_line(
+                f"{grade.status:9} {grade.student.key}  {' '.join(grade.student.notes)}".rstrip()
+            )
     withheld = [grade.status for grade in grades if grade.score is None]
     students = sum(grade.student.has_row for grade in grades)
     print(f"{len(grades) - len(withheld)} of {students} students have a score.")

@@ -1,7 +1,7 @@
 """The output folder. Each file appears whole or not at all, so a run can be killed at any time."""
 
-import fcntl
 import json
+import os
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from durable_labs.errors import KitError, UsageError
-from durable_labs.files import write_whole
+from durable_labs.files import lock, write_whole
 from durable_labs.grading.cache import CacheEntry
 from durable_labs.model.records import Invalid, from_json, to_json
 
@@ -103,16 +103,14 @@ def open_store(root: Path) -> Iterator[Store]:
             if (root / name).exists():
                 raise UsageError(f"{root / name} would be overwritten. Give --out a new folder.")
     try:
-        store.state.mkdir(parents=True, exist_ok=True)
-        lock = (store.state / "lock").open("w")
+        held = lock(store.state / "lock")
+    except BlockingIOError:
+        raise UsageError(f"Another `labs class grade` is writing to {root}.") from None
     except OSError as error:
         raise UsageError(f"Cannot write to {root}: {error.strerror}.") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"Another `labs class grade` is writing to {root}.") from None
-        try:
-            yield store
-        except OSError as error:
-            raise KitError(f"Grading stopped: {error}. Run it again to resume.") from error
+    try:
+        yield store
+    except OSError as error:
+        raise KitError(f"Grading stopped: {error}. Run it again to resume.") from error
+    finally:
+        os.close(held)

@@ -223,15 +223,21 @@ def api(folder: Path | None, port: int, address: str) -> None:
 @live.command()
 @_from
 @click.option(
-    "--emails", type=click.IntRange(1, 1000), default=100, show_default=True, help="List length."
+    "--items",
+    "--emails",
+    "count",
+    type=click.IntRange(1, 1000),
+    default=100,
+    show_default=True,
+    help="List length.",
 )
 @_timeout(120)
 @_address
-def compare(folder: Path | None, emails: int, timeout: float, address: str) -> int:
-    """Time the four ways of sending emails, as a bar chart."""
+def compare(folder: Path | None, count: int, timeout: float, address: str) -> int:
+    """Time the labs that do one job in different ways, as a bar chart."""
     import asyncio
 
     from durable_labs.course import Course
     from durable_labs.live.compare import compare
 
-    return asyncio.run(compare(Course.find(), folder, address, emails, timeout))
+    return asyncio.run(compare(Course.find(), folder, address, count, timeout))

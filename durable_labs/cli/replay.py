@@ -70,6 +70,7 @@ def replay(
     from itertools import chain
 
     from durable_labs.cli.console import console_beside
+    from durable_labs.course import Course
     from durable_labs.processes.lifeline import ScratchFolder
     from durable_labs.replay import batch, reports
     from durable_labs.replay.model import Setup
@@ -88,8 +89,10 @@ def replay(
         raise UsageError("Name the code to replay against, with --code or --lab.")
     if {path.resolve() for path in outputs} & {path.resolve() for path in paths}:
         raise UsageError("A report cannot be written over a history.")
+    import_from: tuple[str, ...] = ()
     if lab:
-        code = (*code, _lab_file(lab, source))
+        code, passthrough = (*code, _lab_file(lab, source)), (*passthrough, "services")
+        import_from = (str(Course.find().root),)
 
     console = console_beside(*outputs)
     with closing(ScratchFolder()) as scratch:
@@ -105,7 +108,7 @@ def replay(
             return 0
         verdicts = batch.replay(
             lambda: chain(find_sources(paths, outputs), fetched),
-            Setup(code, data_converter, plugins, passthrough, namespace, workflow_id),
+            Setup(code, data_converter, plugins, passthrough, namespace, workflow_id, import_from),
             jobs or min(len(cores.usable()), 8),
             console,
             strict,

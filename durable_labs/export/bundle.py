@@ -44,7 +44,7 @@ def write_bundle(kind: str, labs: Sequence[LabSpec], out: Path, seed: int | None
         _write(files, out)
     except OSError as error:
         raise UsageError(f"Cannot write {out}: {error.strerror}.") from None
-    return f"Wrote {out}, with {len(labs)} lab{'s' * (len(labs) > 1)}. {_NEXT[kind]}"
+    return f"Wrote {out}, with {len(labs)} lab{'s' if len(labs) > 1 else ''}. {_NEXT[kind]}"
 
 
 def _engine() -> Iterator[tuple[str, bytes]]:

@@ -14,6 +14,5 @@ def feedback(lab: LabResult, check: CheckResult) -> str:
     if not check.finding:
         return ""
     printed = [f"| {line}" for line in output_lines(check.output, _OUTPUT_LINES)]
-    return "\n".join(
-        finding_lines(check.finding) + ["", "Your code printed:"] * bool(printed) + printed
-    )
+    lines = finding_lines(check.finding)
+    return "\n".join([*lines, "", "Your code printed:", *printed] if printed else lines)

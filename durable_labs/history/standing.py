@@ -25,7 +25,7 @@ def standing(history: History, limit: int | None = 100) -> list[str]:
     run = history.workflow
     if not history.open:
         took = f" after {show_roughly((run.ended or 0) - run.began)}" if run.began else ""
-        following = [f"  Its next run is {history.next_run_id}."] * bool(history.next_run_id)
+        following = [f"  Its next run is {history.next_run_id}."] if history.next_run_id else []
         return [f"{run.status.capitalize()}{took}.", *following]
     if event := wedging_event(history):
         failure = attributes(event).failure
@@ -46,7 +46,7 @@ def standing(history: History, limit: int | None = 100) -> list[str]:
     elif len(history.events) == 1 and (delay := run.attributes.first_workflow_task_backoff):
         waits.append(f"its start, due at {show_time(run.began + seconds(delay))}")
     elif all(step.kind in ("timer", "update") for step in history.pending):
-        waits.append(f"{'or ' * bool(waits)}a signal or an update, if its code awaits one")
+        waits.append(f"{'or ' if waits else ''}a signal or an update, if its code awaits one")
     return ["Running, and waiting for:", *(f"  {wait}" for wait in waits)]
 
 

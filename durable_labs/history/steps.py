@@ -1,5 +1,6 @@
 """A history as the steps that a workflow took."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -60,6 +61,15 @@ class Step:
     @property
     def pending(self) -> bool:
         return self.status == "pending"
+
+    @property
+    def end_time(self) -> float:
+        """When it ended, or infinity."""
+        return math.inf if self.ended is None else self.ended
+
+    def ended_before(self, later: "Step") -> bool:
+        """Whether it had ended when the later step began."""
+        return self.end_event_id is not None and self.end_event_id < later.event_id
 
     @property
     def duration(self) -> float:

@@ -176,10 +176,10 @@ class Summary:
         measured = self.timed and step.kind != "workflow" and len(step.events) > 1
         took = show_roughly((step.ended or 0) - step.began) if measured else ""
         if step.status == "completed":
-            return f" → {values}" * bool(values) + f" in {took}" * bool(took)
+            return (f" → {values}" if values else "") + (f" in {took}" if took else "")
         said = values or why(step.events[-1], step.failure, self.limit)
-        after = f" after {took}" * bool(took and step.status != "fired")
-        return f" {step.status}{after}" + f": {said}" * bool(said)
+        after = f" after {took}" if took and step.status != "fired" else ""
+        return f" {step.status}{after}" + (f": {said}" if said else "")
 
     def _remarks(self, step: Step) -> list[str]:
         remarks = []

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 from google.protobuf.duration_pb2 import Duration
@@ -86,20 +87,20 @@ def show_time(time: float) -> str:
         return "a time beyond the calendar"
 
 
-def chain(failure: Failure) -> Iterator[Failure]:
+def chain(failure: Failure | None) -> Iterator[Failure]:
     """A failure and its causes, outermost first."""
-    yield failure
-    if failure.HasField("cause"):
-        yield from chain(failure.cause)
+    while failure is not None:
+        yield failure
+        failure = failure.cause if failure.HasField("cause") else None
 
 
-def show_failure(failure: Failure) -> str:
+def show_failure(failure: Failure | None) -> str:
     """`Type: message` for a failure and its causes, without Temporal's wrappers."""
     wrappers = ("activity_failure_info", "child_workflow_execution_failure_info")
     links = [link for link in chain(failure) if link.WhichOneof("failure_info") not in wrappers]
     return ", caused by ".join(
         ": ".join(filter(None, (link.application_failure_info.type, _message(link))))
-        for link in links or [failure]
+        for link in links or islice(chain(failure), 1)
     )
 
 

@@ -37,6 +37,11 @@ class Call:
     ended: bool = False
     """Whether an activity's attempt returned or raised. One whose process died did neither."""
 
+    @property
+    def made_in(self) -> Attempt:
+        """Its attempt, or one with no IDs and the number 0 if no activity made it."""
+        return self.attempt or Attempt("", "", 0)
+
     def is_to(self, target: "Target") -> bool:
         """The name of an operation means the operation, though an activity may have it too."""
         name = target if isinstance(target, str) else name_of(target)

@@ -44,8 +44,9 @@ class Api:
             if message := defaults.live(lab).get("signal"):
                 route = f"{path}/{{id}}/{message['name']}"
                 table.append(web.post(route, partial(self._signal, lab)))
-        emails = list(defaults.routes(course, defaults.EMAILS).values())
-        return [*table, web.post(f"{defaults.EMAILS}all", partial(self._start_all, emails))]
+        for prefix, labs in defaults.route_groups(course).items():
+            table.append(web.post(f"{prefix}/all", partial(self._start_all, labs)))
+        return table
 
     async def _health(self, _: web.Request) -> web.Response:
         serving = await self._client.service_client.check_health(timeout=timedelta(seconds=3))
@@ -98,7 +99,8 @@ class Api:
 
     async def _signal(self, lab: LabSpec, request: web.Request) -> web.Response:
         body, name = await _body(request), request.match_info["id"]
-        default, call = (defaults.call(lab, "signal", inputs=i) for i in ([], [body] * bool(body)))
+        default = defaults.call(lab, "signal")
+        call = defaults.call(lab, "signal", inputs=[body]) if body else default
         # A worker drops a signal that it cannot decode, and the sender would never know.
         if list(map(type, call.args)) != list(map(type, default.args)):
             raise UsageError(f"The body must be empty, or like {json.dumps(default.args)[1:-1]}.")

@@ -1,4 +1,4 @@
-"""Time the email strategies on one list, each alone, and draw the times."""
+"""Time the labs that do one job in different ways on one list, each alone, and draw the times."""
 
 import asyncio
 import logging
@@ -11,22 +11,26 @@ from rich.text import Text
 from temporalio.client import Client, WorkflowExecutionStatus, WorkflowHandle
 
 from durable_labs.course import Course, LabSpec
+from durable_labs.errors import UsageError
 from durable_labs.history.values import show, show_duration
 from durable_labs.live import defaults
 from durable_labs.live.code import side_by_side
 from durable_labs.live.connection import connected
-from durable_labs.live.terminal import note, say
+from durable_labs.live.terminal import note, print_answer
 from durable_labs.text import printable
 
 
 async def compare(
     course: Course, folder: Path | None, address: str, count: int, timeout: float
 ) -> int:
-    labs = list(defaults.routes(course, defaults.EMAILS).values())
+    labs = [lab for lab in course.labs if "compare" in lab.front_matter.get("live", {})]
+    if not labs:
+        raise UsageError("No lesson has `compare` in its `live` front matter.")
     name = f"compare-{uuid.uuid4().hex[:8]}"
     logging.disable()  # A run that goes wrong is reported in its row.
     async with connected(address) as client, side_by_side(labs, folder, client, name) as workers:
-        note(f"Sending {count:,} emails in each of {len(labs)} ways, one way at a time.")
+        what = defaults.live(labs[0])["compare"]["what"].format(count=f"{count:,}")
+        note(f"{what} in each of {len(labs)} ways, one way at a time.")
         times = {
             lab: await _time(client, lab, worker.task_queue, count, timeout)
             for lab, worker in workers.items()
@@ -34,7 +38,7 @@ async def compare(
         _draw(times)
     if all(isinstance(time, float) for time in times.values()):
         return 0
-    say("", "Finish those labs first, or time the reference with --from solutions.")
+    print_answer("", "Finish those labs first, or time the reference with --from solutions.")
     return 1
 
 
@@ -43,8 +47,9 @@ async def _time(
 ) -> float | str:
     """Seconds by the server's clock, or what went wrong."""
     call = defaults.call(lab, "workflow")
-    mailing = call.args[0] | {"addresses": [f"reader{n}@example.com" for n in range(count)]}
-    run = await client.start_workflow(call.name, mailing, id=queue, task_queue=queue)
+    listed = defaults.live(lab)["compare"]
+    value = call.args[0] | {listed["field"]: [listed["item"].format(n=n) for n in range(count)]}
+    run = await client.start_workflow(call.name, value, id=queue, task_queue=queue)
     try:
         if problem := await asyncio.wait_for(_problem(run), timeout):
             return problem
@@ -54,8 +59,8 @@ async def _time(
         # No worker will poll this queue again.
         if (description := await run.describe()).status == WorkflowExecutionStatus.RUNNING:
             await run.terminate(reason="labs live compare gave up")
-    if (sent := await run.result()) != count:
-        return f"returned {show(sent, 20)}, not {count}"
+    if (done := await run.result()) != count:
+        return f"returned {show(done, 20)}, not {count}"
     assert description.close_time
     return (description.close_time - description.start_time).total_seconds()
 

@@ -8,9 +8,6 @@ from typing import Any
 from durable_labs.course import Course, LabSpec
 from durable_labs.errors import UsageError
 
-EMAILS = "/emails/"
-"""The labs whose routes begin so do one job in different ways."""
-
 
 @dataclass(frozen=True)
 class Invocation:
@@ -55,10 +52,19 @@ def parse(text: str) -> Any:
     return value
 
 
-def routes(course: Course, prefix: str = "/") -> dict[str, LabSpec]:
+def routes(course: Course) -> dict[str, LabSpec]:
     """The labs that `labs live api` serves, by path."""
     found = {lab.front_matter.get("live", {}).get("route", ""): lab for lab in course.labs}
-    return {path: lab for path, lab in found.items() if path.startswith(prefix)}
+    return {path: lab for path, lab in found.items() if path}
+
+
+def route_groups(course: Course) -> dict[str, list[LabSpec]]:
+    """The labs under one prefix, such as /emails, do one job in different ways."""
+    groups: dict[str, list[LabSpec]] = {}
+    for path, lab in routes(course).items():
+        if prefix := path.rpartition("/")[0]:
+            groups.setdefault(prefix, []).append(lab)
+    return groups
 
 
 def search_attributes(course: Course) -> dict[str, str]:

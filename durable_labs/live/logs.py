@@ -35,7 +35,6 @@ def show_logs() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter("%(asctime)s %(levelname)-7s %(message)s", "%H:%M:%S"))
     logging.basicConfig(level=logging.INFO, handlers=[handler])
-    for chatty in ("watchfiles", "temporalio.worker"):
-        logging.getLogger(chatty).setLevel(logging.WARNING)
+    logging.getLogger("temporalio.worker").setLevel(logging.WARNING)
     workflow.logger.workflow_info_on_message = False
     activity.logger.activity_info_on_message = False

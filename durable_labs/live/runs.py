@@ -31,7 +31,7 @@ from durable_labs.history.values import decode, show_duration, show_failure, sho
 from durable_labs.live import ADDRESS, QUEUE, defaults
 from durable_labs.live.connection import connected, fetch_history
 from durable_labs.live.description import describe
-from durable_labs.live.terminal import note, say, show_command
+from durable_labs.live.terminal import note, print_answer, show_command
 from durable_labs.report.summary import print_events, print_summary
 
 LONGEST_TASK = timedelta(seconds=120)
@@ -64,7 +64,7 @@ class LiveRun:
 
     async def start(self, name: str | None, inputs: Sequence[str], debug: bool) -> None:
         call = defaults.call(self.lab, "workflow", name, inputs)
-        slow = ["--task-timeout", f"{LONGEST_TASK.seconds}s"] * debug
+        slow = ["--task-timeout", f"{LONGEST_TASK.seconds}s"] if debug else []
         self._show("start", "--task-queue", QUEUE, *slow, "--type", call.name, *_inputs(call))
         try:
             handle = await self.client.start_workflow(
@@ -79,13 +79,13 @@ class LiveRun:
                 f"{self.id!r} is still running, and an ID has one open run at a time.\n"
                 f"End it with `labs live stop {self.lab.id}`, or give this one another --id."
             ) from None
-        say(f"Started {call.name} as {self.id}, run {handle.result_run_id}.")
+        print_answer(f"Started {call.name} as {self.id}, run {handle.result_run_id}.")
 
     async def signal(self, name: str | None, inputs: Sequence[str]) -> None:
         call = defaults.call(self.lab, "signal", name, inputs)
         self._show("signal", "--name", call.name, *_inputs(call))
         await self._handle.signal(call.name, args=call.args)
-        say(f"Sent {call.name} to {self.id}.")
+        print_answer(f"Sent {call.name} to {self.id}.")
 
     async def query(self, name: str | None, inputs: Sequence[str], timeout: float) -> int:
         call = defaults.call(self.lab, "query", name, inputs)
@@ -104,7 +104,7 @@ class LiveRun:
         if (history := await self._history()).open:
             note(*standing(history))
         try:
-            say(_json(await asyncio.wait_for(self._handle.result(), timeout)))
+            print_answer(_json(await asyncio.wait_for(self._handle.result(), timeout)))
         except WorkflowFailureError:
             run = (await self._history()).workflow
             why = f": {show_failure(run.failure)}" if run.failure else "."
@@ -119,7 +119,7 @@ class LiveRun:
         self._show("describe")
         description = await self._handle.describe()
         history = await fetch_history(self.client, self.id, description.run_id)
-        say(*describe(description, history))
+        print_answer(*describe(description, history))
 
     async def history(self, whole: bool, events: bool) -> None:
         self._show("show")
@@ -132,13 +132,13 @@ class LiveRun:
     async def stop(self, cancel: bool) -> None:
         self._show("cancel" if cancel else "terminate")
         if (await self._handle.describe()).status != WorkflowExecutionStatus.RUNNING:
-            say(f"{self.id} is over already.")
+            print_answer(f"{self.id} is over already.")
         elif cancel:
             await self._handle.cancel()
-            say(f"Asked {self.id} to cancel.")
+            print_answer(f"Asked {self.id} to cancel.")
         else:
             await self._handle.terminate(reason="labs live stop")
-            say(f"Terminated {self.id}.")
+            print_answer(f"Terminated {self.id}.")
 
     @property
     def _handle(self) -> WorkflowHandle[Any, Any]:
@@ -150,7 +150,7 @@ class LiveRun:
     async def _answer(self, asked: Awaitable[Any], timeout: float) -> int:
         """Print a handler's answer. Unlike a signal, it takes a worker with working code."""
         try:
-            say(_json(await asyncio.wait_for(asked, timeout)))
+            print_answer(_json(await asyncio.wait_for(asked, timeout)))
         except WorkflowQueryFailedError as error:
             note(f"The query failed: {error.message}")
         except WorkflowUpdateFailedError as error:
@@ -168,7 +168,7 @@ class LiveRun:
 
     def _show(self, verb: str, *options: str) -> None:
         address = self.client.service_client.config.target_host
-        where = ["--address", address] * (address != ADDRESS)
+        where = ["--address", address] if address != ADDRESS else []
         show_command(
             "temporal", "workflow", *verb.split(), *where, "--workflow-id", self.id, *options
         )

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import fcntl
 import os
 import shutil
 import signal
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from durable_labs.course import find_workspace
 from durable_labs.errors import UsageError
+from durable_labs.files import lock
 from durable_labs.live import HOST, PORT
 from durable_labs.live.terminal import note, show_command
 
@@ -73,10 +73,7 @@ def serve(port: int, ui_port: int, database: Path, attributes: dict[str, str]) -
 def _claim(database: Path) -> None:
     """Two servers on one file would fight over its runs. The lock ends with the server."""
     try:
-        database.parent.mkdir(parents=True, exist_ok=True)
-        lock = os.open(f"{database}.lock", os.O_CREAT | os.O_RDWR, 0o600)
-        os.set_inheritable(lock, True)
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        os.set_inheritable(lock(Path(f"{database}.lock")), True)
     except BlockingIOError:
         raise UsageError(f"Another server is using {database}. Stop it, or give --db.") from None
     except OSError as error:

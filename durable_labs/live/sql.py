@@ -20,7 +20,7 @@ from durable_labs.errors import UsageError
 from durable_labs.files import show_path
 from durable_labs.history.listing import type_name
 from durable_labs.history.values import seconds, show_time
-from durable_labs.live.terminal import say
+from durable_labs.live.terminal import note, print_answer
 from durable_labs.text import printable
 
 _ROWS = 200
@@ -49,7 +49,7 @@ def look(database: Path, workflow_id: str | None, query: str | None) -> None:
         with closing(_open(database)) as connection:
             for text in queries:
                 rows = connection.execute(text, {"id": workflow_id})
-                say(text, style="dim", stderr=True)
+                note(text, style="dim")
                 _print(rows)
     except sqlite3.Error as error:
         raise UsageError(
@@ -89,8 +89,8 @@ def _print(cursor: sqlite3.Cursor) -> None:
         table.add_row(*map(_cell, names, row))
     Console().print(table)
     if len(rows) > _ROWS:
-        say(f"Only the first {_ROWS} rows are shown.")
-    say("" if rows else "No rows.\n")
+        print_answer(f"Only the first {_ROWS} rows are shown.")
+    print_answer("" if rows else "No rows.\n")
 
 
 def _cell(column: str, value: object) -> Text:

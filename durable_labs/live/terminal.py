@@ -3,19 +3,18 @@
 import shlex
 
 from rich.console import Console
-from rich.text import Text
 
-from durable_labs.text import printable
-
-
-def say(*lines: str, style: str = "", stderr: bool = False) -> None:
-    Console(stderr=stderr).print(Text(printable("\n".join(lines)), style), soft_wrap=True)
+from durable_labs.report.terminal import say
 
 
-def note(*lines: str) -> None:
-    say(*lines, stderr=True)
+def print_answer(*lines: str, style: str = "") -> None:
+    say(Console(), "\n".join(lines), style)
+
+
+def note(*lines: str, style: str = "") -> None:
+    say(Console(stderr=True), "\n".join(lines), style)
 
 
 def show_command(*words: str) -> None:
     """The command that does the same with the real tool."""
-    say(f"$ {shlex.join(words)}", style="dim", stderr=True)
+    note(f"$ {shlex.join(words)}", style="dim")

@@ -9,11 +9,9 @@ import threading
 from pathlib import Path
 from typing import NoReturn
 
-import watchfiles
-
 from durable_labs.course.answers import Answer
 from durable_labs.errors import UsageError
-from durable_labs.files import show_path
+from durable_labs.files import file_version, show_path
 from durable_labs.live import QUEUE
 from durable_labs.live.code import GRACE, worker_for
 from durable_labs.live.connection import connected
@@ -21,6 +19,7 @@ from durable_labs.live.logs import CORE, show_logs
 from durable_labs.live.terminal import note
 
 _LAST_RESORT = GRACE.total_seconds() + 3
+_POLL_SECONDS = 0.1
 
 
 class LiveWorker:
@@ -84,15 +83,10 @@ class LiveWorker:
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
     def _wait_for_a_save(self) -> None:
-        # Editors save by replacing the file, so watch its folder. The timeout catches a save
-        # that came before the watch began.
-        path = self._answer.path
-        for _ in watchfiles.watch(
-            path.parent,
-            recursive=False,
-            stop_event=self._told_to_stop,
-            rust_timeout=1000,
-            yield_on_timeout=True,
-        ):
-            if path.is_file() and Answer.read(path) != self._answer:
+        """Or for a stop. A save that changes nothing does not count."""
+        path, seen = self._answer.path, None
+        while not self._told_to_stop.wait(_POLL_SECONDS):
+            version = file_version(path)
+            if version and version != seen and Answer.read(path) != self._answer:
                 return
+            seen = version

@@ -17,6 +17,8 @@ class Setup(NamedTuple):
     passthrough: tuple[str, ...] = ()
     namespace: str = "default"
     workflow_id: str | None = None
+    import_from: tuple[str, ...] = ()
+    """More folders that the code imports from, such as a course with services of its own."""
 
 
 class HistoryFile(NamedTuple):

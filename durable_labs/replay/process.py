@@ -70,6 +70,7 @@ class Process:
 
     def _load(self) -> Any:
         setup, converter = self._setup, DataConverter.default
+        sys.path += setup.import_from
         workflows = project.load_workflows(setup.code)
         if setup.data_converter:
             converter = project.load_object(setup.data_converter, DataConverter)

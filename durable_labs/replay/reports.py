@@ -4,13 +4,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element, SubElement, tostring
 
 from rich.console import Console
 from rich.text import Text
 
 from durable_labs.replay.model import VERDICTS, Verdict
 from durable_labs.replay.verdicts import Verdicts
+from durable_labs.report.junit import Case, Problem, junit_lines
 from durable_labs.report.text import finding_lines
 from durable_labs.text import printable, shorten
 
@@ -43,9 +43,8 @@ class Terminal:
             which = f"{histories(size)} of {shorten(', '.join(types), 200)}"
             self._line(f"{mark} {_words(first.verdict)}: {which}", f"bold {colour}")
             for index, verdict in enumerate(examples):
-                self._line(
-                    f"    {verdict.name}{'  (shown below)' * (size > 1 and not index)}", "dim"
-                )
+                below = "  (shown below)" if size > 1 and not index else ""
+                self._line(f"    {verdict.name}{below}", "dim")
             if size > len(examples):
                 self._line(f"    and {size - len(examples):,} more", "dim")
             self._line("")
@@ -79,32 +78,27 @@ def histories(count: int) -> str:
 def as_json(verdicts: Verdicts) -> Iterator[str]:
     yield '{"format": 1, "histories": ['
     for index, verdict in enumerate(verdicts):
-        yield f"{',' * bool(index)}\n  {json.dumps(verdict, default=vars)}"
+        yield f"{',' if index else ''}\n  {json.dumps(verdict, default=vars)}"
     yield "\n]}\n"
 
 
 def as_junit(verdicts: Verdicts, strict: bool) -> Iterator[str]:
-    errors = verdicts.counts["unreadable"]
-    failures = sum(verdict.fails(strict) for verdict in verdicts) - errors
-    yield '<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n'
-    yield f'<testsuite name="replay" tests="{verdicts.counts.total()}" '
-    yield f'failures="{failures}" errors="{errors}" skipped="0">\n'
-    for verdict in verdicts:
-        kind = printable(verdict.workflow_type or "replay")
-        case = Element("testcase", classname=kind, name=printable(verdict.name))
-        output = list(map(printable, verdict.notes))
-        if verdict.finding and verdict.fails(strict):
-            tag = "error" if verdict.verdict == "unreadable" else "failure"
-            problem = SubElement(case, tag, type=verdict.verdict)
-            at = f" at event {verdict.event_id}" if verdict.event_id else ""
-            problem.set("message", _words(verdict.verdict) + at)
-            problem.text = "\n".join(finding_lines(verdict.finding))
-        elif verdict.finding:
-            output += finding_lines(verdict.finding)
-        if output:
-            SubElement(case, "system-out").text = "\n".join(output)
-        yield f"  {tostring(case, encoding='unicode')}\n"
-    yield "</testsuite>\n</testsuites>\n"
+    return junit_lines({"replay": lambda: (_case(verdict, strict) for verdict in verdicts)})
+
+
+def _case(verdict: Verdict, strict: bool) -> Case:
+    problem, output = None, list(verdict.notes)
+    if verdict.finding and verdict.fails(strict):
+        at = f" at event {verdict.event_id}" if verdict.event_id else ""
+        problem = Problem(
+            "error" if verdict.verdict == "unreadable" else "failure",
+            _words(verdict.verdict) + at,
+            verdict.verdict,
+            "\n".join(finding_lines(verdict.finding)),
+        )
+    elif verdict.finding:
+        output += finding_lines(verdict.finding)
+    return Case(verdict.workflow_type or "replay", verdict.name, problem, "\n".join(output))
 
 
 def _words(verdict: str) -> str:

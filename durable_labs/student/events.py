@@ -13,22 +13,19 @@ from pathlib import Path
 from typing import Self
 
 from durable_labs.course import LabSpec
+from durable_labs.files import file_version
 
 _TICK = 0.02
 _END_OF_INPUT = (b"", b"\x04")
 
 
 class Events:
-    """A saved lab, or a key.
-
-    Files are polled. There are few, this needs no thread in a process that forks, and it works
-    where notifications do not: on network drives, in containers, and on Windows drives under WSL.
-    """
+    """A saved lab, or a key."""
 
     def __init__(self, labs: Sequence[LabSpec], workspace: Path) -> None:
         self.waiting = deque[LabSpec | str]()
         self.has_keys = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
-        self._paths = {lab: str(lab.exercise(workspace)) for lab in labs}
+        self._paths = {lab: lab.exercise(workspace) for lab in labs}
         self._seen = self._versions()
 
     def __enter__(self) -> Self:
@@ -71,12 +68,8 @@ class Events:
 
     def _versions(self) -> dict[LabSpec, tuple[int, int, int]]:
         """A file that is missing, as it is in the middle of some editors' saves, is left out."""
-        versions = {}
-        for lab, path in self._paths.items():
-            with suppress(OSError):
-                stat = os.stat(path)  # noqa: PTH116
-                versions[lab] = (stat.st_mtime_ns, stat.st_size, stat.st_ino)
-        return versions
+        versions = {lab: file_version(path) for lab, path in self._paths.items()}
+        return {lab: version for lab, version in versions.items() if version}
 
     def _take_keys(self, *_: object) -> None:
         tty.setcbreak(0, termios.TCSANOW)

@@ -24,7 +24,8 @@ def init(course: Course, folder: Path) -> list[str]:
     kept = [name for action, name in done if action == "kept"]
     lines = [f"Left as it was: {name}" for name in kept]
     lines += [f"{folder} is ready, with {len(course.labs)} labs. To begin:", ""]
-    lines += [f"  cd {shlex.quote(str(folder))}"] * (folder.resolve() != Path.cwd())
+    if folder.resolve() != Path.cwd():
+        lines.append(f"  cd {shlex.quote(str(folder))}")
     return [*lines, "  labs grade" if "Makefile" in kept else "  make grade"]
 
 

@@ -41,11 +41,12 @@ class Inbound(worker.WorkflowInboundInterceptor):
             self._recorder.loop = asyncio.get_running_loop()
             _hook_loop(self._recorder.loop, self._recorder)
         try:
-            return await code
+            self._recorder.returned = result = await code
         except Exception as error:
             if not isinstance(error, FailureError):  # That fails the run, and not its task.
                 self._recorder.raised = error
             raise
+        return result
 
 
 class _Outbound(worker.WorkflowOutboundInterceptor):

@@ -49,6 +49,8 @@ class Recorder:
         self.unhandled_signals = Counter[str]()
         self.raised: Exception | None = None
         """What the main method or a handler last raised."""
+        self.returned: object = None
+        """What it last returned, which has yet to be converted."""
         self.loop: asyncio.AbstractEventLoop | None = None
         self._notes = defaultdict[str, deque[Place | None]](deque)
         self._timers: dict[int, Place | None] = {}
@@ -83,7 +85,7 @@ class Recorder:
 
     def begin(self, activation: WorkflowActivation) -> None:
         self._notes.clear()
-        self.raised = None
+        self.raised = self.returned = None
         signals = (
             job.signal_workflow for job in activation.jobs if job.HasField("signal_workflow")
         )
@@ -108,17 +110,21 @@ class Recorder:
     def explain_failure(self, failure: Failure) -> None:
         if error := self.raised:
             said, place = describe(error), source.raised_at(error)
-            frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+            values = _locals(frame for frame, _ in traceback.walk_tb(error.__traceback__))
         else:  # It came from a constructor, a condition, or converting a value.
             failure = _readable(failure)
-            said, place, frames = show_failure(failure), source.failed_at(failure), []
-        unawaited = _unstarted(frames) if "coroutine" in said else []
+            said, place = show_failure(failure), source.failed_at(failure)
+            values = [self.returned, *self._main_locals()]
+        unawaited = _unstarted(values) if "coroutine" in said else []
         place = place or self.trace.place
         finding = explain_error(said, "task-failure", "The workflow raised", place)
         self.trace.error = unawaited[0] if unawaited else finding
 
+    def _main_locals(self) -> list[object]:
+        return _locals([self._main_frame] if self._main_frame else [])
+
     def look_for_mistakes(self, ended: bool, report: Callable[[Finding], None]) -> None:
-        suspicions = _unstarted([self._main_frame]) if ended and self._main_frame else []
+        suspicions = _unstarted(self._main_locals()) if ended else []
         for name in +self.unhandled_signals:
             happened = f"The signal `{name}` arrived, and the workflow has no handler for it."
             suspicions.append(explain("unhandled-signal", happened, self.trace.place))
@@ -143,8 +149,11 @@ def never_awaited(coroutine: "CoroutineType[Any, Any, Any]") -> Finding | None:
     return None
 
 
-def _unstarted(frames: Iterable[FrameType]) -> list[Finding]:
-    values = [value for frame in frames for value in frame.f_locals.values()]
+def _locals(frames: Iterable[FrameType]) -> list[object]:
+    return [value for frame in frames for value in frame.f_locals.values()]
+
+
+def _unstarted(values: Iterable[object]) -> list[Finding]:
     coroutines = [value for value in values if type(value) is CoroutineType]
     fresh = [c for c in coroutines if inspect.getcoroutinestate(c) == inspect.CORO_CREATED]
     return list(filter(None, map(never_awaited, fresh)))

@@ -9,13 +9,16 @@ from durable_labs.judge import Lab, Run, expect, fail
 
 OLD_CODE = "math_old.py"
 OLD_ACTIVITIES = ("add", "double_value")
-NEW_RUNS = [
+NEW_RUNS: list[dict[str, int | None]] = [
     {"a": 3, "b": 4, "value": 5},
     {"a": 3, "b": 4, "value": None},
     {"a": 0, "b": 0, "value": 0},
     {"a": -4, "b": 1, "value": -2},
 ]
-OLD_RUNS = [{"a": 3, "b": 4, "value": 5}, {"a": 10, "b": -2, "value": None}]
+OLD_RUNS: list[dict[str, int | None]] = [
+    {"a": 3, "b": 4, "value": 5},
+    {"a": 10, "b": -2, "value": None},
+]
 
 
 async def park_old_run(lab: Lab, a: int = 3, b: int = 4) -> Run:

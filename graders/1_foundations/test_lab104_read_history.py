@@ -2,6 +2,7 @@ import json
 from collections.abc import Callable
 from datetime import timedelta
 from itertools import zip_longest
+from typing import Any
 
 from hypothesis import strategies as st
 from math_workflow import NUMBERS
@@ -41,7 +42,7 @@ async def start(lab: Lab, workflow_type: str, *args: object, **options: object) 
 
 
 def scheduled_first(call: Call) -> bool:
-    return call.attempt is not None and call.attempt.activity_id == "1"
+    return call.attempt is not None and call.made_in.activity_id == "1"
 
 
 async def start_mishaps(lab: Lab) -> tuple[Run, Callable[[], None]]:
@@ -104,7 +105,12 @@ async def test_lists_the_signals_received(lab: Lab, value: int, word: str) -> No
     run = await start(lab, "WaitWorkflow", {"a": 3, "b": 4}, 3600)
     await expect_answer(lab, "signals", run, "that has had no signal", [], EVERY_SIGNAL)
 
-    sent = [("note", [word, value]), ("ping", []), ("ping", []), ("submit", [value])]
+    sent: list[tuple[str, list[Any]]] = [
+        ("note", [word, value]),
+        ("ping", []),
+        ("ping", []),
+        ("submit", [value]),
+    ]
     for name, args in sent:
         await run.signal(name, *args)
     await run.closed()
@@ -124,7 +130,7 @@ async def test_lists_the_signals_received(lab: Lab, value: int, word: str) -> No
 async def test_pairs_each_activity_with_its_result(lab: Lab, a: int, b: int) -> None:
     first = lab.hold("add", when=scheduled_first)
     run = await start(lab, "OverlapWorkflow", a, b, 100)
-    expected = [
+    expected: list[dict[str, Any]] = [
         {"name": "add", "args": [{"a": a, "b": b}], "result": None},
         {"name": "add", "args": [{"a": a, "b": b + 1}], "result": a + b + 1},
         {"name": "multiply", "args": [a, b], "result": a * b},

@@ -124,7 +124,7 @@ async def test_makes_a_record_that_repeats(lab: Lab, slowest: str) -> None:
     first = await start(lab, entrants)
     slow = [s.id for s in expect_up_to(first, entrants, "confirm") if s.args == [slowest]]
     for call in confirming.held:
-        if call.attempt.activity_id not in slow:
+        if call.made_in.activity_id not in slow:
             confirming.release(call)
     await lab.sleep(3)
     confirming.release()

@@ -33,7 +33,7 @@ async def approve(run: Run) -> Run:
 
 
 def deprecated(marker: Step) -> bool:
-    return decode(marker.attributes.details["patch-data"].payloads[0])["deprecated"]
+    return bool(decode(marker.attributes.details["patch-data"].payloads[0])["deprecated"])
 
 
 async def park_new_run(lab: Lab) -> Run:
@@ -64,7 +64,7 @@ async def test_marks_the_tax_patch_as_deprecated(lab: Lab) -> None:
     )
     price, tax, _ = run.history.activities
     expect(
-        price.end_event_id < markers[0].event_id < tax.event_id,
+        price.ended_before(markers[0]) and markers[0].event_id < tax.event_id,
         "patch-moved",
         "The marker for `add-tax` is no longer between `unit_price` and `add_tax`.\n"
         "Older histories have it there, and replay expects it at the same point.",

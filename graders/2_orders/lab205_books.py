@@ -7,6 +7,7 @@ from durable_labs.judge import (
     ACTIVITIES,
     Lab,
     Run,
+    Target,
     activity,
     chain,
     expect,
@@ -17,7 +18,7 @@ from durable_labs.judge import (
 )
 from durable_labs.services import payments, shipping, stock
 
-ORDER = {
+ORDER: dict[str, Any] = {
     "id": "order-1",
     "item": "teapot",
     "quantity": 2,
@@ -31,7 +32,7 @@ UNDO = {
     "ship_order": "cancel_shipment",
 }
 STEPS = list(UNDO)
-SERVICE = {
+SERVICE: dict[str, Target] = {
     "reserve_stock": stock.reserve,
     "release_stock": stock.release,
     "charge_card": payments.charge,
@@ -42,7 +43,7 @@ SERVICE = {
 
 
 def order_of(run: Run) -> dict[str, Any]:
-    return run.history.workflow.args[0]
+    return dict(run.history.workflow.args[0])
 
 
 def there_and_back(last: str) -> list[str]:
@@ -109,7 +110,7 @@ def expect_books(lab: Lab, run: Run, *, shipped: bool) -> None:
             f"{id} was {'shipped' if shipped else 'given up'}, but the books do not balance.\n"
             f"  {what}: {found or 'none'}, expected {value or 'none'}",
             f"See that `{name}` makes its call for this very order, and lets errors out.",
-            at=(lab.calls(SERVICE[name]) or lab.calls(name) or [run])[-1],
+            at=next(reversed(lab.calls(SERVICE[name]) or lab.calls(name)), run),
         )
 
 

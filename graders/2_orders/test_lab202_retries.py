@@ -56,7 +56,7 @@ async def expect_paid_once(lab: Lab, run: Run) -> None:
     expect_errors_reach_temporal(lab)
     order = payment["order_id"]
     charges = [c for c in lab.state(payments.Ledger).charges if c.order_id == order]
-    calls = [c for c in lab.calls(payments.charge) if c.attempt.run_id == run.history.run_id]
+    calls = [c for c in lab.calls(payments.charge) if c.made_in.run_id == run.history.run_id]
     expect(
         calls,
         "not-charged",
@@ -206,6 +206,7 @@ async def test_fails_the_workflow_with_the_reason(lab: Lab, bank: str) -> None:
         "Raise an ApplicationError from the workflow.",
         at=run,
     )
+    assert ending.failure
     kind = ending.failure.application_failure_info.type
     expect(
         kind == "PaymentFailed",

@@ -53,7 +53,8 @@ async def answer(run: Run, paid: bool) -> None:
 
 async def expect_hand_over(run: Run, way: str, *, waited: bool = True) -> None:
     await run.result()
-    expect_steps(run, *PREPARATION, *[timer(10, awaited=False)] * waited, activity(way, SANDWICH))
+    wait = [timer(10, awaited=False)] if waited else []
+    expect_steps(run, *PREPARATION, *wait, activity(way, SANDWICH))
     await run.returns(OUTCOMES[way])
 
 
@@ -79,7 +80,7 @@ async def test_acts_on_an_answer_at_once(lab: Lab, paid: bool, after_seconds: fl
     run, wait = await reach_the_till(lab)
     await lab.sleep_until(wait.began + after_seconds)
     await answer(run, paid)
-    if wait.status == "fired" and wait.end_event_id < run.history.of("signal")[0].event_id:
+    if wait.status == "fired" and wait.ended_before(run.history.of("signal")[0]):
         raise RetryScenario("the timer fired before the answer reached the server")
 
     await expect_hand_over(run, "serve" if paid else "lend")

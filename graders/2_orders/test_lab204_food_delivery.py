@@ -15,10 +15,16 @@ from durable_labs.judge import (
     timer,
 )
 
-ORDER = {"user": "ada", "order_id": "A17", "restaurant": "trattoria", "items": ["soup", "bread"]}
-OTHER = {"user": "bo", "order_id": "B2", "restaurant": "diner", "items": ["pie"]}
-STAGES = "on the way", "at the door"
 Order = dict[str, object]
+
+ORDER: Order = {
+    "user": "ada",
+    "order_id": "A17",
+    "restaurant": "trattoria",
+    "items": ["soup", "bread"],
+}
+OTHER: Order = {"user": "bo", "order_id": "B2", "restaurant": "diner", "items": ["pie"]}
+STAGES = "on the way", "at the door"
 
 
 def news(order: Order, text: str) -> Wanted:
@@ -61,7 +67,7 @@ async def expect_delivery(lab: Lab, run: Run, *, waited: bool) -> Run:
     *_, child, _ = expect_steps(
         run,
         activity("announce_order", order),
-        *[timer(30, awaited=False)] * waited,
+        *([timer(30, awaited=False)] if waited else []),
         timer(3),
         Wanted("child", "DeliveryWorkflow", (order,)),
         news(order, "delivered"),
@@ -86,7 +92,7 @@ async def expect_delivery(lab: Lab, run: Run, *, waited: bool) -> Run:
 async def test_ends_an_order_that_is_not_accepted(lab: Lab, restaurant: str) -> None:
     early = restaurant == "rejects at the start"
     run = await place(lab, decided=False if early else None)
-    before = [activity("announce_order", ORDER)] + [timer(30, awaited=False)] * (not early)
+    before = [activity("announce_order", ORDER)] + ([] if early else [timer(30, awaited=False)])
     if not early:
         await run.quiet()
         expect_steps(run, *before)

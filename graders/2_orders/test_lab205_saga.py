@@ -1,4 +1,5 @@
 import math
+from typing import Any
 
 from hypothesis import strategies
 from lab205_books import (
@@ -14,14 +15,14 @@ from lab205_books import (
 from durable_labs.judge import Lab, Run, check, expect, recording, replay_check
 from durable_labs.services import payments, shipping
 
-REFUSALS = {
+REFUSALS: dict[str, tuple[dict[str, Any], str]] = {
     "reserve_stock": ({"quantity": 101}, "OutOfStock"),
     "charge_card": ({"card": "declined"}, "CardDeclined"),
     "ship_order": ({"address": "nowhere"}, "Undeliverable"),
 }
 
 
-async def start(lab: Lab, **changes: object) -> Run:
+async def start(lab: Lab, **changes: Any) -> Run:
     order = ORDER | changes
     return await lab.start("CheckoutWorkflow", order, id=order["id"])
 
@@ -31,9 +32,9 @@ def expect_attempts(lab: Lab, run: Run, name: str, count: int) -> None:
     expect(
         made == count,
         "wrong-attempts",
-        f"`{name}` was attempted {made} time{'s' * (made != 1)}, not {count}.",
+        f"`{name}` was attempted {made} time{'' if made == 1 else 's'}, not {count}.",
         "Run each step under STEP_RETRIES: 3 attempts, or one when the service refuses.",
-        at=(run.history.of("activity", name) or [run])[0],
+        at=next(iter(run.history.of("activity", name)), run),
     )
 
 

@@ -1,4 +1,5 @@
 from itertools import pairwise
+from typing import Any
 
 from lab205_books import (
     ORDER,
@@ -16,7 +17,7 @@ from durable_labs.judge import Lab, Run, check, expect, fail, recording, replay_
 PACKING = 30 * 60
 
 
-async def start(lab: Lab, card: str = "visa", address: str = "1 Mill Lane", **options) -> Run:
+async def start(lab: Lab, card: str = "visa", address: str = "1 Mill Lane", **options: Any) -> Run:
     order = ORDER | {"card": card, "address": address}
     return await lab.start("CancellableOrderWorkflow", order, **options)
 
@@ -131,7 +132,7 @@ async def test_ships_after_half_an_hour_of_packing(lab: Lab) -> None:
         at=timers[-1] if timers else run,
     )
     expect(
-        charge.end_event_id < timers[0].event_id
+        charge.ended_before(timers[0])
         and (timers[0].end_event_id or ship.event_id) < ship.event_id,
         "wrong-timer",
         "This timer did not run between the end of `charge_card` and the start of `ship_order`.",

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from lab20x_options import expect_default_retries, expect_timeouts
 
 from durable_labs.judge import (
@@ -35,10 +37,10 @@ async def start(lab: Lab, sizes: list[int] = SIZES, row_bytes: int = 0) -> tuple
 
 
 def fetches(lab: Lab, attempt: int) -> list[Call]:
-    return [call for call in lab.calls(catalog.fetch) if call.attempt.number == attempt]
+    return [call for call in lab.calls(catalog.fetch) if call.made_in.number == attempt]
 
 
-def on_page(page: int):
+def on_page(page: int) -> Callable[[Call], object]:
     return lambda call: call.arguments["page"] == page
 
 
@@ -120,7 +122,7 @@ async def test_imports_without_blocking_the_worker(
         at=ACTIVITY,
     )
     expect(
-        step.ended - step.began > len(sizes) - 0.1,
+        step.end_time - step.began > len(sizes) - 0.1,
         "no-pause",
         f"The import of {len(sizes)} pages took under {len(sizes)}s, which the supplier forbids.",
         "Keep the pause of a second after each page, and await it.",

@@ -110,6 +110,6 @@ async def start_cron(
         request.cron_schedule = cron and "* * * * *"
         return await start(request, **options)
 
-    client.workflow_service.start_workflow_execution = noting
+    client.workflow_service.start_workflow_execution = noting  # type: ignore[method-assign, assignment]
     await lab.start_cron(client, task_queue, url)
     return place, cron

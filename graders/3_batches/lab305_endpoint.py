@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 PATH = "/mailings"
 
@@ -32,7 +32,7 @@ def serving(failing: range = range(0)) -> Iterator[Endpoint]:
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self) -> None:
-            body: object = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            body: Any = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             with suppress(ValueError):
                 body = json.loads(body)
             status = 503 if len(endpoint.requests) in failing else 202

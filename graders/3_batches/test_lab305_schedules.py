@@ -73,7 +73,7 @@ async def start_cron(lab: Lab, endpoint: Endpoint) -> tuple[Run, Blame]:
 
 async def create(lab: Lab, situation: str) -> dict[str, Any]:
     arguments = lab.client, QUEUE, URL, situation
-    return await lab.call("create_schedule", *arguments, driver=DRIVER)
+    return dict(await lab.call("create_schedule", *arguments, driver=DRIVER, returns=dict))
 
 
 def the_schedule(outcome: dict[str, Any]) -> Schedule:

@@ -11,7 +11,7 @@ CREATE TABLE IF NOT EXISTS orders (user_id TEXT, item TEXT);
 """
 
 
-def fill_database(_, tables):
+def fill_database(_: object, tables: dict[str, list[list[str]]]) -> None:
     with closing(sqlite3.connect("users.db")) as db, db:
         db.executescript(f"PRAGMA synchronous = OFF; {SCHEMA}")
         for table, rows in tables.items():
@@ -19,7 +19,7 @@ def fill_database(_, tables):
                 db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
 
-def read_users(_):
+def read_users(_: object) -> list[dict[str, str]]:
     with closing(sqlite3.connect("users.db")) as db:
         db.executescript(SCHEMA)
         db.row_factory = sqlite3.Row

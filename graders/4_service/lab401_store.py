@@ -27,7 +27,7 @@ async def fill(lab: Lab, **tables: list[list[str]]) -> None:
 
 
 async def stored(lab: Lab) -> list[User]:
-    return await lab.call("read_users", driver="lab401_database.py")
+    return list(await lab.call("read_users", driver="lab401_database.py"))
 
 
 async def expect_stored(lab: Lab, *users: User, at: Blame) -> None:

@@ -2,33 +2,41 @@
 
 import asyncio
 import sqlite3
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, closing, suppress
 from contextvars import ContextVar
+from types import ModuleType
+from typing import Any
 
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
+from aiohttp.typedefs import Handler
 from temporalio.client import Client, Interceptor, OutboundInterceptor
 
 from durable_labs.host import calls
+
+Json = dict[str, Any]
+Send = Callable[[Json], Coroutine[Any, Any, Json]]
 
 _PATIENCE = 2
 """Seconds for a route that waits in some way that cannot be seen. Nothing fails when they pass."""
 
 
 @asynccontextmanager
-async def _serving(lab, client, queue):
+async def _serving(lab: ModuleType, client: Client, queue: str) -> AsyncIterator[Send]:
     """Gives a function that sends one request."""
-    notes, current = {}, ContextVar("note")
+    notes: dict[str, Json] = {}
+    current = ContextVar[Json]("note")
     start = client.workflow_service.start_workflow_execution
 
-    async def noting(*args, **options):
+    async def noting(*args: Any, **options: Any) -> Any:
         current.get({})["started_at"] = calls.here()
         return await start(*args, **options)
 
-    client.workflow_service.start_workflow_execution = noting
+    client.workflow_service.start_workflow_execution = noting  # type: ignore[method-assign]
 
     @web.middleware
-    async def take_notes(request, handler):
+    async def take_notes(request: web.Request, handler: Handler) -> web.StreamResponse:
         note = notes[request.headers["X-Request-Id"]]
         current.set(note)
         note["route"] = calls.defined_at(request.match_info.handler)
@@ -40,7 +48,7 @@ async def _serving(lab, client, queue):
             note["error"], note["raised_at"] = calls.describe(error), calls.raised_at(error)
             raise
 
-    async def send(request):
+    async def send(request: Json) -> Json:
         id = str(len(notes))
         note = notes[id] = dict.fromkeys(("route", "started_at", "error", "raised_at"))
         headers = request["headers"] | {"X-Request-Id": id, "Content-Type": "application/json"}
@@ -54,25 +62,29 @@ async def _serving(lab, client, queue):
         yield send
 
 
-async def serve(lab, client, queue, requests):
+async def serve(lab: ModuleType, client: Client, queue: str, requests: list[Json]) -> list[Json]:
     async with _serving(lab, client, queue) as send:
         return [await send(request) for request in requests]
 
 
-async def serve_together(lab, client, queue, requests):
+async def serve_together(
+    lab: ModuleType, client: Client, queue: str, requests: list[Json]
+) -> list[Json]:
     """Keep the database locked until every request is waiting for a workflow, or answered."""
     waiting = asyncio.Event()
 
     class Notice(OutboundInterceptor):
-        def fetch_workflow_history_events(self, input):
+        def fetch_workflow_history_events(self, input: Any) -> Any:
             waiting.set()
             return super().fetch_workflow_history_events(input)
 
     class Noticing(Interceptor):
-        def intercept_client(self, next):
+        def intercept_client(self, next: OutboundInterceptor) -> OutboundInterceptor:
             return Notice(next)
 
-    client = Client(**client.config() | {"interceptors": [Noticing()]})
+    config = client.config()
+    config["interceptors"] = [Noticing()]
+    client = Client(**config)
     async with _serving(lab, client, queue) as send:
         tasks = []
         with closing(sqlite3.connect("users.db")) as db:
@@ -86,18 +98,21 @@ async def serve_together(lab, client, queue, requests):
         return await asyncio.gather(*tasks)
 
 
-async def serve_through_an_outage(lab, client, queue, requests):
+async def serve_through_an_outage(
+    lab: ModuleType, client: Client, queue: str, requests: list[Json]
+) -> list[Json]:
     """The app reaches Temporal through a relay, which hangs up after the first request."""
     host, _, port = client.service_client.config.target_host.rpartition(":")
-    writers, down = [], False
+    writers: list[asyncio.StreamWriter] = []
+    down = False
 
-    async def pipe(reader, writer):
+    async def pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         writers.append(writer)
         with suppress(ConnectionError):
             while data := await reader.read(65536):
                 writer.write(data)
 
-    async def forward(reader, writer):
+    async def forward(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if down:
             writer.transport.abort()
             return

@@ -75,7 +75,7 @@ async def create(lab: Lab, new: User) -> User:
         "Return a `User` with the given name, email and mobile, and a string as its ID.",
         at=run,
     )
-    return user
+    return dict(user or {})
 
 
 async def expect_refusal(lab: Lab, error: str, workflow: str, argument: object) -> None:

@@ -69,7 +69,7 @@ def expect_created(lab: Lab, reply: Reply, key: str) -> User:
     )
     user = lab.run(f"create-user-{key}").history.workflow.result
     reply.expect(201, user or {}, fix="Wait for the workflow's result, and answer with that.")
-    return user
+    return dict(user or {})
 
 
 @check(task=1, points=1)

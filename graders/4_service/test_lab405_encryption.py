@@ -216,10 +216,11 @@ async def test_leaves_no_plaintext_in_the_history(lab: Lab) -> None:
 @check(task=3, points=1, needs=[test_decrypts_what_was_encrypted])
 async def test_reads_old_keys_and_plaintext(lab: Lab) -> None:
     payloads = [plain(CARD), TYPED, NOTHING]
-    for what, key_ids in {
+    writers: dict[str, list[str | None]] = {
         "under an older key": ["current", "old", "spare"],
         "never encrypted": [None, "current", None],
-    }.items():
+    }
+    for what, key_ids in writers.items():
         got = await decoded(lab, list(map(seal, payloads, key_ids)))
         expect(
             got == payloads,

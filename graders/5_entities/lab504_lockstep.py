@@ -79,7 +79,7 @@ class Lockstep:
         return self.run
 
     async def _start(self, early: Event | None) -> None:
-        options = {}
+        options: dict[str, Any] = {}
         self._tell("The workflow started at state a")
         if early:
             message = {"channel": early[1], "value": early[2]}
@@ -177,7 +177,7 @@ class Lockstep:
     def _release(self, step: Step) -> None:
         for hold in self.holds:
             for call in hold.held:
-                if call.attempt.activity_id == step.id:
+                if call.made_in.activity_id == step.id:
                     hold.release(call)
 
     async def _compare(self) -> None:
@@ -194,7 +194,7 @@ class Lockstep:
         if model.ending:
             return
         await self.run.parked()
-        timers, lengths = self._pending("timer"), [w.state.timer for w in model.timers]
+        timers, lengths = self._pending("timer"), [w.state.timer or 0 for w in model.timers]
         extra = [timer for timer in timers if timer.duration not in lengths]
         expect(
             sorted(timer.duration for timer in timers) == sorted(lengths),
@@ -206,7 +206,7 @@ class Lockstep:
         )
 
     def _mismatch(self, step: Step | None, due: Ask | None) -> None:
-        name = step.name if step else due.name
+        name = step.name if step else due.name if due else ""
         why, fix = "", _FIXES.get(name, "Run only the lesson's three activities.")
         if step and "too late" in str(_ask(step)):
             why, fix = "A state wrote to the data after it was abandoned.\n", _ABANDON
@@ -228,7 +228,7 @@ class Lockstep:
         return any(w.name == state and taken & set(w.state.channels) for w in self.model.waiters)
 
     async def _compare_ending(self) -> None:
-        run, ending = self.run, self.model.ending
+        run, ending = self.run, self.model.ending or {}
         expect(
             not run.history.open,
             "never-ends",
@@ -272,7 +272,7 @@ class Lockstep:
         return [step for step in self.run.history.of(kind) if step.pending]
 
     def _result(self, call: Call) -> Any:
-        return self.results[call.attempt.activity_id]
+        return self.results[call.made_in.activity_id]
 
     def _fails(self, call: Call) -> bool:
         return isinstance(self._result(call), Exception)

@@ -36,7 +36,7 @@ class Ask(NamedTuple):
     input: dict[str, Any]
 
     def __str__(self) -> str:
-        always = ["received"] * (self.name == "execute")
+        always = ["received"] if self.name == "execute" else []
         return f"{self.name}({show_fields(self.input, *always)})"
 
 
@@ -67,7 +67,7 @@ class Model:
     @property
     def timers(self) -> list[Waiter]:
         """Those whose timers are running, soonest first."""
-        return sorted((w for w in self.waiters if w.deadline), key=lambda w: w.deadline)
+        return sorted((w for w in self.waiters if w.deadline), key=lambda w: w.deadline or 0)
 
     def send(self, channel: str, value: Any) -> None:
         self.channels[channel].append(value)
@@ -75,6 +75,7 @@ class Model:
 
     def fire(self) -> None:
         waiter = self.timers[0]
+        assert waiter.deadline
         self._now, waiter.deadline, waiter.fired = waiter.deadline, None, True
         self._wake()
 
@@ -138,10 +139,11 @@ class Model:
         for waiter in list(self.waiters):
             state = waiter.state
             met = {name: bool(self.channels[name]) for name in state.channels}
-            if (all if state.all else any)([*met.values(), *[waiter.fired] * bool(state.timer)]):
-                self.waiters.remove(waiter)
-                received = {name: self.channels[name].pop(0) for name in met if met[name]}
-                self._ask_state("execute", waiter.name, waiter.fired, received)
+            conditions = [*met.values(), waiter.fired] if state.timer else [*met.values()]
+        if all(conditions) if state.all else any(conditions):
+            self.waiters.remove(waiter)
+            received = {name: self.channels[name].pop(0) for name in met if met[name]}
+            self._ask_state("execute", waiter.name, waiter.fired, received)
 
     def _end(self, ending: dict[str, Any]) -> None:
         self.unheard = [name for waiter in self.waiters for name in waiter.state.channels]

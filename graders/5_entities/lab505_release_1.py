@@ -90,7 +90,7 @@ class StateMachine:
         wait = await self.ask(wait_until, call)
         fired, received = await self.wait_for(wait) if wait else (False, {})
         call = StateCall(state, self.data, fired, received)
-        decision = await self.ask(execute, call)
+        decision: Decision = await self.ask(execute, call)
         if self.ended:
             return Decision()
         self.apply(decision)

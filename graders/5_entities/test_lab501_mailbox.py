@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 from hypothesis import strategies as st
@@ -16,7 +17,7 @@ async def start(lab: Lab, box: dict[str, Any] | None = None, **options: Any) -> 
     return run
 
 
-async def burst(lab: Lab, run: Run, texts: list[str | None]) -> None:
+async def burst(lab: Lab, run: Run, texts: Sequence[str | None]) -> None:
     """Post all the texts while the first is being delivered. None closes the mailbox."""
     slow = lab.hold("deliver")
     for index, text in enumerate(texts):

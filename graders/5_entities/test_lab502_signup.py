@@ -1,4 +1,5 @@
 from contextlib import suppress
+from typing import Any
 
 from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateHandle
 from temporalio.exceptions import ApplicationError
@@ -35,7 +36,7 @@ async def start(lab: Lab) -> Run:
 
 
 async def go_to(lab: Lab, run: Run, seconds: float) -> str:
-    await lab.sleep_until(run.history.activities[0].ended + seconds)
+    await lab.sleep_until(run.history.activities[0].end_time + seconds)
     return f"{show_duration(seconds)} after the code was sent"
 
 
@@ -56,7 +57,7 @@ async def expect_status(run: Run, when: str, verified: bool, reminders: int) -> 
     )
 
 
-async def expect_answer(run: Run, update: WorkflowUpdateHandle, which: str, due: str) -> None:
+async def expect_answer(run: Run, update: WorkflowUpdateHandle[Any], which: str, due: str) -> None:
     answer = await run.answer(update)
     expect(
         answer == due,
@@ -216,7 +217,9 @@ async def test_lets_overlapping_calls_take_turns(lab: Lab, first_is_refused: boo
         "Use a lock, or test the condition again after each wait.",
         at=VERIFY,
     )
-    due = ["an error"] * first_is_refused + ["done", "already verified", "already verified"]
+    due = ["done", "already verified", "already verified"]
+    if first_is_refused:
+        due.insert(0, "an error")
     expect(
         sorted(answers, key=str) == sorted(due[:3]),
         "wrong-answer",
@@ -224,7 +227,8 @@ async def test_lets_overlapping_calls_take_turns(lab: Lab, first_is_refused: boo
         "Let a failed activation fail its own update, and leave the user unverified for the next.",
         at=VERIFY,
     )
-    expect_activities(run, "After three calls", "send_code", *["activate"] * (1 + first_is_refused))
+    attempts = 2 if first_is_refused else 1
+    expect_activities(run, "After three calls", "send_code", *["activate"] * attempts)
 
 
 @check(task=3, points=1, needs=[test_verifies_once_and_stops_reminding])

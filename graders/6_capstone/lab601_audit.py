@@ -135,5 +135,5 @@ class Audit:
             "wrong-emails",
             f"The customer's emails are {self._emails}, and should be {subjects}.",
             "End every order with one email: the outcome as its subject, and a key of its own.",
-            at=(self.calls(MAIL) or [run])[-1],
+            at=next(reversed(self.calls(MAIL)), run),
         )

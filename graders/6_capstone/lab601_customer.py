@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 from lab601_audit import Audit
 from lab601_model import Model
@@ -31,7 +32,7 @@ class Customer:
 
     def __init__(self, lab: Lab, number: int = 1) -> None:
         self._lab, self._number = lab, number
-        order = {
+        order: dict[str, Any] = {
             "id": f"order-{number}",
             "items": {"mug": 4, "teapot": 1},
             "cents": 4200,
@@ -40,7 +41,7 @@ class Customer:
         }
         self._model = Model(order, order["address"])
         self._audit = Audit(lab, self._model)
-        self._update: tuple[WorkflowUpdateHandle, bool, bool] | None = None
+        self._update: tuple[WorkflowUpdateHandle[Any], bool, bool] | None = None
 
     async def play(self, story: Iterable[Event]) -> None:
         """Every story runs to the order's end. Events that would come after it are left out."""
@@ -55,7 +56,7 @@ class Customer:
         rule = event.trouble and self._plant(event.trouble)
         await self._cause(event)
         await self.run.quiet()
-        if rule:
+        if rule and event.trouble:
             if rule.held and event.trouble.kind in ABSENCES:
                 await self._stay_away(event.trouble)
             elif rule.held:
@@ -91,7 +92,7 @@ class Customer:
     @property
     def _last_timer(self) -> Step | None:
         fired = [t for h in self._lab.histories for t in h.timers if t.status == "fired"]
-        return max(fired, key=lambda timer: timer.ended, default=None)
+        return max(fired, key=lambda timer: timer.end_time, default=None)
 
     def _plant(self, trouble: Trouble) -> Rule:
         def strikes(call: Call) -> bool:

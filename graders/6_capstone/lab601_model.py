@@ -32,7 +32,7 @@ class Model:
             case "place" | "pay", "unpaid" if event.value not in (None, "declined"):
                 self.stage, self.card = "paid", event.value
             case "move", "unpaid" | "paid":
-                self.address = event.value
+                self.address = event.value or self.address
             case "cancel", "unpaid" | "paid":
                 self.stage = "cancelled"
             case "cancel", "out_of_stock":

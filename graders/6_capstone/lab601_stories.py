@@ -57,9 +57,12 @@ class Event:
     def __str__(self) -> str:
         text = _ACTIONS[self.action].format(self.value)
         if self.action == "place":
-            text += " for more vases than there are" * (not self.in_stock)
-            text += " to the address 'nowhere'" * (not self.deliverable)
-            text += f", together with pay({self.value!r})" * bool(self.value)
+            if not self.in_stock:
+                text += " for more vases than there are"
+            if not self.deliverable:
+                text += " to the address 'nowhere'"
+            if self.value:
+                text += f", together with pay({self.value!r})"
         return text
 
 
