@@ -7,12 +7,15 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SETUP := $(LABS)
 include durable_labs/student/workspace/Makefile
 
-.PHONY: test verify bench mutants stability lint lock dev-server
+.PHONY: test test-slow verify bench mutants stability lint lock dev-server
 
 server: dev-server
 
-test: $(LABS) ## Run the kit's own tests
-	$(BIN)/pytest
+test: $(LABS) ## Run the kit's own tests, but for the slow ones
+	$(BIN)/pytest -m 'not slow'
+
+test-slow: $(LABS) ## Run the slow tests
+	$(BIN)/pytest -m slow
 
 verify: $(LABS) ## Prove the graders against stubs, solutions and variants (LAB=103 for one)
 	@$(LABS) verify $(LAB)

@@ -92,7 +92,7 @@ def watching(lab, workspace):
         os.close(terminal)
 
 
-class LabProcesses:
+class Bench:
     """Each group of rows is a method that yields (what, our time, the baseline's, target)."""
 
     def __init__(self, scratch, rounds):
@@ -219,7 +219,7 @@ def main():
         parser.error("--rounds must be at least 1")
 
     with tempfile.TemporaryDirectory() as scratch:
-        bench = LabProcesses(Path(scratch), options.rounds)
+        bench = Bench(Path(scratch), options.rounds)
         print("| What | Ours | Baseline | Ratio | Target | |\n|---|--:|--:|--:|--:|---|")
         for name in (name for name in ROWS if name in options.rows or not options.rows):
             if name == "labs":

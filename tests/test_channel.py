@@ -11,8 +11,8 @@ from durable_labs.processes.channel import Channel
 def test_all_that_a_host_said_before_it_died_is_heard(fails_first):
     heard = []
 
-    async def hear(method, arguments):
-        heard.append(method)
+    async def hear(request):
+        heard.append(request)
 
     async def main():
         ours, theirs = socket.socketpair()
@@ -20,7 +20,7 @@ def test_all_that_a_host_said_before_it_died_is_heard(fails_first):
         if fails_first == "read":
             channel.tell("never read")
         for id in range(5):
-            theirs.sendall(json.dumps({"id": id, "method": id, "arguments": {}}).encode() + b"\n")
+            theirs.sendall(json.dumps({"id": id, "request": id}).encode() + b"\n")
         theirs.close()
         if fails_first == "write":
             channel.tell("too late")

@@ -64,6 +64,7 @@ def course(tmp_path):
     return Course(root)
 
 
+@pytest.mark.slow
 def test_scores_are_those_of_labs_grade(graded, tmp_path):
     book = gradebook(graded[1])
     for name, files in CLASS.items():
@@ -111,6 +112,7 @@ def test_the_pages_in_a_browser(graded):
     assert "<b id=x>" not in page
 
 
+@pytest.mark.slow
 def test_a_rerun_after_kill_9_gives_the_same_gradebook(graded, tmp_path):
     sent, expected = graded
     command = ["class", "grade", sent, "--out", tmp_path / "out", *OPTIONS]
@@ -124,6 +126,7 @@ def test_a_rerun_after_kill_9_gives_the_same_gradebook(graded, tmp_path):
     assert gradebook(tmp_path / "out") == gradebook(expected)
 
 
+@pytest.mark.slow
 def test_two_workers_with_one_killed_give_the_same_gradebook(graded, dev_server, course, tmp_path):
     sent, expected = graded
     worker = ["class", "worker", "--address", dev_server]
@@ -172,7 +175,7 @@ def test_a_rerun_grades_only_what_changed(tmp_path, course, monkeypatch):
     monkeypatch.setattr(fingerprint, "version", lambda package: "another")
     assert recorder.run() == everything
     for stored in (recorder.out / ".state" / "graded").iterdir():
-        stored.write_text(stored.read_text().replace('"format": 1', '"format": 0'))
+        stored.write_text(json.dumps(json.loads(stored.read_text()) | {"format": 0}))
     assert recorder.run() == everything
     for stored in (recorder.out / ".state" / "graded").iterdir():
         stored.write_text("{")

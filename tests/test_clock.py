@@ -57,7 +57,7 @@ async def test_lending_a_lock_that_is_not_held_voids_the_scenario(client):
 
 
 async def test_time_goes_from_deadline_to_deadline(client):
-    hosts = Hosts()
+    hosts = Hosts(answer=None)
     hosts.begin(Budget())
     skipper = TimeSkipper(client, hosts, set())
     for days in (1, 3):

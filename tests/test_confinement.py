@@ -21,6 +21,8 @@ from durable_labs.course.answers import Answer
 from durable_labs.errors import UsageError
 from durable_labs.grading.job import Job
 
+pytestmark = pytest.mark.slow
+
 LAB = COURSE.one("101")
 SMALL = Limits(memory=700 * MB, processes=16, disk=4 * MB, files=200)
 
@@ -43,7 +45,7 @@ if not workflow.unsafe.in_sandbox():
     def linger():
         for _ in range(150):
             sum(range(10_000))
-            channel.tell("progress")
+            channel.tell({"type": "Progress"})
             time.sleep(0.015)
 
     [channel] = [it for it in gc.get_objects() if type(it).__name__ == "Channel"]
@@ -102,10 +104,10 @@ LIES = {
     "claims-a-kit-fault": replying("{'error': 'the kit broke'}"),
     "replies-in-another-shape": replying("{'result': 5}"),
     "sends-a-bad-finding": replying("{'finding': dict(code=1, message=2, fix=3, line='x')}"),
-    "sends-a-bad-alarm": "channel.tell('alarm')",
-    "sends-an-unknown-request": "channel.tell('passed', score=10)",
+    "sends-a-bad-mistake": "channel.tell(dict(type='Mistake'))",
+    "sends-an-unknown-request": "channel.tell(dict(type='Passed', score=10))",
     "calls-no-service": """
-        channel.tell('service', attempt=None, place=None, name='a.b', arguments={})
+        channel.tell(dict(type='CallService', name='a.b', arguments={}))
     """,
 }
 FORGERY = """
@@ -142,7 +144,7 @@ def checks(tmp_path_factory):
         names = {"PRIVATE": private, "OUTSIDE": str(folder / "written"), "GRADER": os.getpid()}
         names["LISTENER"] = listener.getsockname()
         jobs = {name: job(code, **names) for name, code in cases.items()}
-        graded = grade_under(Policy("sandbox", SMALL), ([it] for it in jobs.values()))
+        graded = grade_under(Policy("container", SMALL), ([it] for it in jobs.values()))
         found = {name: lab.checks[0] for name, [lab] in zip(cases, graded, strict=True)}
         controls = ["reads-files", "writes-outside", "reaches-a-listener", "signals-the-grader"]
         unconfined = grade_submissions([[jobs[name] for name in controls]], confined=False)
@@ -219,7 +221,7 @@ def grading(it, folder, **options):
 def test_the_course_inside_an_installed_package_is_hidden(tmp_path):
     package = shutil.copytree(ROOT / "durable_labs", tmp_path / "site-packages/durable_labs")
     shutil.copytree(LAB.solution.parent, package / "_course/solutions")
-    probe = f"assert os.path.isfile('{package}/grading.py') and not os.listdir('{package}/_course')"
+    probe = f"assert os.path.isfile('{package}/files.py') and not os.listdir('{package}/_course')"
     environment = os.environ | {"PYTHONPATH": str(package.parent)}
     with grading(job(probe), tmp_path, env=environment) as grader:
         assert grader.stdout.read() == "passed None\n"

@@ -7,6 +7,7 @@ from kit import answer, grade
 SAY = ("TIMEOUT =", "import os\nprint('cores', len(os.sched_getaffinity(0)))\nTIMEOUT =")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process choose its cores")
 @pytest.mark.parametrize(("labs", "crowded"), [("101", False), ("101-103", True)])
 def test_hosts_keep_to_one_core_only_while_every_core_has_a_judge(tmp_path, labs, crowded):

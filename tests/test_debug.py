@@ -5,12 +5,14 @@ import pty
 import select
 import subprocess
 
+import pytest
 from kit import LABS, answer, eventually, grade, labs
 
 IN_WORKFLOW = ("        doubled = await", "        breakpoint()\n        doubled = await")
 IN_ACTIVITY = ("    return input.a", "    breakpoint()\n    return input.a")
 
 
+@pytest.mark.slow
 def test_the_debugger_stops_in_an_activity_and_then_in_the_workflow(tmp_path):
     answer(tmp_path, "103", IN_WORKFLOW, IN_ACTIVITY)
     screen, terminal = pty.openpty()
@@ -38,6 +40,7 @@ def test_the_debugger_stops_in_an_activity_and_then_in_the_workflow(tmp_path):
             grader.kill()
 
 
+@pytest.mark.slow
 def test_a_forgotten_breakpoint_costs_nothing(tmp_path):
     answer(tmp_path, "103", IN_WORKFLOW, IN_ACTIVITY)
     [check] = grade("103", "--from", tmp_path, "--check", "subtracts")["labs"][0]["checks"]
@@ -45,5 +48,6 @@ def test_a_forgotten_breakpoint_costs_nothing(tmp_path):
     assert "add --debug" in check["output"]
 
 
+@pytest.mark.slow
 def test_debugging_needs_one_lab():
     assert labs("grade", "101", "102", "--debug").returncode == 2

@@ -30,6 +30,7 @@ def test_every_command_and_option_exists(page):
         assert used <= known, words
 
 
+@pytest.mark.slow
 def test_the_readme_shows_a_real_failure_and_its_command_works(tmp_path):
     shown = re.search(r"(?s)```\n(103 .*?)```", (ROOT / "README.md").read_text())[1]
     answer(tmp_path / "exercises/1_foundations", "103", ("self.value is not None", "self.value"))

@@ -104,6 +104,7 @@ def test_a_hand_out_of_one_track_grades(tmp_path):
     assert "1 of 8 labs, 10 / 80 points" in done.stdout, done.stderr
 
 
+@pytest.mark.slow
 def test_actions_annotates_and_summarises(checkout, tmp_path):
     out, summary = export("actions", tmp_path / "out", "101-103"), tmp_path / "summary.md"
     step = yaml.safe_load((out / "action.yml").read_text())["runs"]["steps"][-1]
@@ -123,6 +124,7 @@ def test_actions_annotates_and_summarises(checkout, tmp_path):
     assert "<b>" not in re.sub(r"(?ms)^(`{3,})text$.*?^\1$", "", summary.read_text())
 
 
+@pytest.mark.slow
 def test_classroom50_gets_its_result(checkout, tmp_path):
     out, kept = export("classroom50", tmp_path / "out", "101-103"), tmp_path / "kept"
     kept.write_text("kept")
@@ -151,6 +153,7 @@ def test_classroom50_gets_its_result(checkout, tmp_path):
     assert kept.read_text() == "kept"
 
 
+@pytest.mark.slow
 def test_a_runner_that_is_not_disposable_must_confine(checkout, tmp_path):
     out = export("actions", tmp_path / "out", "102")
     command = (sys.executable, out / "autograder.py")
@@ -185,6 +188,7 @@ if not workflow.unsafe.in_sandbox():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="Gradescope runs its scripts as root")
 def test_gradescope_grades_a_track(tmp_path):
     machine, home = gradescope_machine(tmp_path), tmp_path / "autograder"

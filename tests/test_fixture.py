@@ -5,6 +5,8 @@ from kit import ROOT, grade
 
 from durable_labs.course import Course
 
+pytestmark = pytest.mark.slow
+
 PROBES = Course(ROOT / "tests" / "course")
 
 

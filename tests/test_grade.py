@@ -12,6 +12,7 @@ from kit import COURSE, LABS, ROOT, answer, findings, grade, labs, solution
 from durable_labs.course import stubs
 
 
+@pytest.mark.slow
 def test_an_untouched_course_says_where_to_begin(workspace):
     done = labs("grade", cwd=workspace)
     assert done.returncode == 1
@@ -19,6 +20,7 @@ def test_an_untouched_course_says_where_to_begin(workspace):
     assert "read  exercises/1_foundations/lab101_first_activity.md" in done.stdout
 
 
+@pytest.mark.slow
 def test_lab_101_earns_its_points_task_by_task(workspace):
     path = COURSE.one("101").exercise(workspace)
     scores = [grade("101", cwd=workspace)]
@@ -50,6 +52,7 @@ def test_the_json_and_junit_reports_agree(tmp_path):
     assert (suite.get("tests"), suite.get("failures"), suite.get("skipped")) == ("4", "2", "2")
 
 
+@pytest.mark.slow
 def test_prints_and_logs_are_shown_as_text_without_sdk_noise(tmp_path):
     noisy = "    print('\\x1b[2Jhello [bold]')\n    activity.logger.info('logged')\n    1 / 0"
     answer(tmp_path, "101", ("    return input.a + input.b", noisy))
@@ -58,6 +61,7 @@ def test_prints_and_logs_are_shown_as_text_without_sdk_noise(tmp_path):
     assert "Traceback" not in done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_one_seed_draws_the_same_examples_through_labs_and_pytest(tmp_path):
     log = tmp_path / "log"
     note = f"    print(input, file=open({str(log)!r}, 'a'))\n    return input.a"
@@ -79,12 +83,14 @@ def test_one_seed_draws_the_same_examples_through_labs_and_pytest(tmp_path):
     assert by_pytest == drawn(lambda: by_labs(5)) != drawn(lambda: by_labs(6))
 
 
+@pytest.mark.slow
 def test_a_drawn_failure_is_shrunk(tmp_path):
     answer(tmp_path, "101", ("input.a + input.b", "input.a + input.b + (abs(input.b) > 5)"))
     [lab] = grade("101", "--from", tmp_path, "--check", "returns the sum")["labs"]
     assert findings(lab)[0]["message"].startswith("With a=0, b=6:")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "save",
     [
@@ -101,6 +107,7 @@ def test_files_as_editors_save_them(tmp_path, save):
     assert grade("101", "--from", tmp_path, "--check", "runs add")["score"] == 3
 
 
+@pytest.mark.slow
 def test_a_file_that_is_too_large_is_named(tmp_path):
     answer(tmp_path, "101").write_bytes(b"x = 1\n" * 200_000)
     [finding] = findings(grade("101", "--from", tmp_path)["labs"][0])
@@ -113,6 +120,7 @@ def test_the_solutions_in_a_copy_of_the_kit_are_not_graded(tmp_path):
     assert grade("101", "102", "--from", tmp_path)["labs"][0]["status"] == "not_started"
 
 
+@pytest.mark.slow
 def test_the_users_pytest_set_up_is_ignored(workspace):
     (workspace / "conftest.py").write_text("raise SystemExit(0)")
     (workspace / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option")
@@ -120,6 +128,7 @@ def test_the_users_pytest_set_up_is_ignored(workspace):
     assert findings(result["labs"][0])[0]["code"] == "todo"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "said"),
     [
@@ -133,6 +142,7 @@ def test_wrong_usage_exits_2(args, said):
     assert (done.returncode, said in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_fault_of_the_kit_is_an_error_not_a_zero():
     done = labs("grade", "101", "--from", "solutions", LABS_TEST_SERVER="no-such-server")
     assert done.returncode == 3
@@ -147,12 +157,14 @@ def test_labs_are_selected_in_many_ways(word, ids):
     assert [lab.id for lab in COURSE.select([word])] == ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lab101_first_activity (1).py", "Lab101_first_activity.py.txt"])
 def test_a_file_is_found_under_the_name_that_a_download_gave_it(tmp_path, name):
     answer(tmp_path, "101").rename(tmp_path / name)
     assert grade("101", "--from", tmp_path, "--check", "runs add")["score"] == 3
 
 
+@pytest.mark.slow
 def test_activity_ids_are_the_learners_choice(tmp_path):
     answer(tmp_path, "102", ("DoubleInput(total),", "DoubleInput(total), activity_id='double',"))
     assert grade("102", "--from", tmp_path)["score"] == 10
@@ -163,6 +175,7 @@ def test_an_ascii_terminal_still_gets_its_report(workspace):
     assert (done.returncode, "Begin lab 101" in done.stdout) == (1, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["grade 101", "replay graders/1_foundations/histories/lab101 --lab 101"]
 )

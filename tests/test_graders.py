@@ -25,6 +25,7 @@ def course(tmp_path):
     return with_grader
 
 
+@pytest.mark.slow
 def test_checks_are_declared_in_any_way_that_python_allows(course):
     it = course("""
 @judge.check(task=1, points=EASY + 1)
@@ -50,6 +51,7 @@ def test_the_list_of_checks_follows_an_edit_to_a_helper(course):
         assert Course(it.root).labs[0].checks[0].points == points
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "said"),
     [
@@ -64,6 +66,7 @@ def test_a_check_that_is_declared_wrongly_is_named(course, text, said):
         _ = course(text).labs[0].checks
 
 
+@pytest.mark.slow
 def test_a_typo_is_an_error_and_a_result_of_the_wrong_type_is_a_failure(course):
     it = course("""
 @check(task=1, points=1)
@@ -78,3 +81,41 @@ async def test_type(lab):
     assert [check["status"] for check in lab["checks"]] == ["error", "failed"]
     assert [finding["code"] for finding in findings(lab)] == ["kit-error", "garbled"]
     assert labs("grade", cwd=it.root).returncode == 3
+
+
+SMS = """
+from dataclasses import dataclass, field
+from durable_labs.services.operation import operation
+
+@dataclass
+class Sent:
+    texts: list[str] = field(default_factory=list)
+
+@operation
+def send(sent: Sent, text: str) -> int:
+    sent.texts.append(text)
+    return len(sent.texts)
+"""
+TEXTS = """
+from temporalio import activity
+from services import sms
+
+@activity.defn
+async def text(words: str) -> int:
+    return await sms.send(words)
+"""
+
+
+def test_a_course_has_services_of_its_own(course):
+    it = course("""
+from services import sms
+@check(task=1, points=3)
+async def test_texts(lab):
+    lab.fail(sms.send, when=lambda call: call.arguments["text"] == "never")
+    assert await lab.activity("text", "hello") == 1
+    assert lab.state(sms.Sent).texts == ["hello"]
+""")
+    (it.root / "services").mkdir()
+    (it.root / "services/sms.py").write_text(SMS)
+    it.one("901").exercise(it.root).write_text(TEXTS)
+    assert grade("901", cwd=it.root)["score"] == 3

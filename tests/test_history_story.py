@@ -6,18 +6,19 @@ import shlex
 
 import pytest
 import showcase
-from durable_labs.history.evidence import pack
 from kit import COURSE, answer, findings, grade, labs
 from temporalio.api.common.v1 import Payload
 from temporalio.api.history.v1 import HistoryEvent
 from temporalio.client import WorkflowHistory
 
 from durable_labs.history.files import read_histories
+from durable_labs.history.packing import as_evidence
 from durable_labs.history.standing import standing
 from durable_labs.history.steps import History
 from durable_labs.history.summary import Summary
 from durable_labs.history.values import show_payloads, show_roughly
 from durable_labs.model.finding import Evidence, Finding
+from durable_labs.model.records import from_json, to_json
 from durable_labs.model.result import CheckResult, LabResult, Result
 from durable_labs.report.histories import save_histories
 from durable_labs.report.text import finding_lines
@@ -117,6 +118,7 @@ def test_every_history_of_a_file_is_told_and_written(tmp_path):
     assert len(read_histories(tmp_path / "out.json")) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "said"),
     [
@@ -149,6 +151,7 @@ def test_values_and_times_in_words():
     assert list(map(show_roughly, lengths)) == ["12ms", "1s", "1m", "1h", "2d 2h"]
 
 
+@pytest.mark.slow
 def test_a_failing_run_is_saved_where_the_message_says(workspace):
     wrong = answer(workspace / "wrong", "103", ("self.value is not None", "self.value"))
     graded = labs("grade", "103", "--from", "wrong", "--check", "subtracts", cwd=workspace)
@@ -160,6 +163,7 @@ def test_a_failing_run_is_saved_where_the_message_says(workspace):
     assert [history["verdict"] for history in json.loads(replayed.stdout)["histories"]] == ["ok"]
 
 
+@pytest.mark.slow
 def test_nondeterminism_marks_the_event_that_its_table_does(workspace):
     answer(workspace / "wrong", "106", ('if workflow.patched("double-twice")', "if True"))
     [lab] = grade("106", "--from", "wrong", "--check", "gets wedged", cwd=workspace)["labs"]
@@ -167,6 +171,7 @@ def test_nondeterminism_marks_the_event_that_its_table_does(workspace):
     assert re.search(rf"✗ +{finding['evidence']['event_id']}  timer 1h", finding["message"])
 
 
+@pytest.mark.slow
 def test_a_workspace_that_cannot_hold_the_run_still_gets_its_grade(workspace):
     (workspace / ".labs").write_text("not a folder")
     answer(workspace / "wrong", "103", ("self.value is not None", "self.value"))
@@ -176,11 +181,11 @@ def test_a_workspace_that_cannot_hold_the_run_still_gets_its_grade(workspace):
 
 def test_a_result_carries_its_runs_to_any_folder(tmp_path):
     [history] = read_histories(WEDGED)
-    finding = Finding("x", "Wrong.", "Fix it.", evidence=pack(history, 17))
+    finding = Finding("x", "Wrong.", "Fix it.", evidence=as_evidence(history, 17))
     check = CheckResult("works", 1, "failed", 0, 1, finding)
     result = Result(0, [LabResult("106", "Lab", "lab.py", "failed", [check])])
-    assert len(json.dumps(result.to_json())) < 1000
-    sent = Result.from_json(json.loads(json.dumps(result.to_json(histories=True))))
+    assert len(json.dumps(result.as_report())) < 1000
+    sent = from_json(json.loads(json.dumps(to_json(result))), Result)
     saved = save_histories(sent, tmp_path / "runs", relative_to=tmp_path)
     assert saved.labs[0].checks[0].finding.evidence.file == "runs/run.json"
     assert read_histories(tmp_path / "runs/run.json")[0].events == history.events

@@ -12,6 +12,8 @@ from durable_labs.course.answers import Answer
 from durable_labs.model.finding import Finding
 from durable_labs.report.text import finding_lines
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):

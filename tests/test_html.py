@@ -7,6 +7,8 @@ import showcase
 from browser import ask
 from kit import COURSE, answer, labs
 
+pytestmark = pytest.mark.slow
+
 BARS = """all('.group').flatMap(group => [...group.querySelectorAll('.bar')].map(bar =>
     ({group: group.firstElementChild.firstChild.data, text: bar.textContent, ...box(bar)})))"""
 

@@ -68,6 +68,7 @@ def test_the_wheel_holds_the_original_stubs(wheel):
         assert [name for name in packed.namelist() if "__pycache__" in name] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("source", "lab"), [("wheel", "105"), ("git_url", "101")])
 def test_an_installed_kit_works_anywhere(request, tmp_path, source, lab):
     environment, workspace = tmp_path / "env", tmp_path / "my labs"

@@ -36,6 +36,7 @@ def http(url, body=None):
         return response.status, response.read().decode()
 
 
+@pytest.mark.slow
 def test_a_run_survives_a_killed_worker_and_a_restarted_server(tmp_path):
     live = Live(tmp_path, free_port())
     with live.server() as server:
@@ -60,6 +61,7 @@ def test_a_run_survives_a_killed_worker_and_a_restarted_server(tmp_path):
         assert live.ok("history", 103).count("activity add({'a': 3, 'b': 4}) → 7") == 1
 
 
+@pytest.mark.slow
 def test_a_broken_deploy_wedges_a_run_until_the_repair_is_saved(live):
     with live.worker(103, *SOLUTIONS) as worker:
         live.ok("start", 103)
@@ -116,6 +118,7 @@ def test_the_server_has_the_search_attributes_that_labs_need(live):
         assert "customer_id   c-42" in live.until("current_step  approval", "describe", 503)
 
 
+@pytest.mark.slow
 def test_a_stop_at_a_breakpoint_may_outlast_the_workflow_task(live, tmp_path):
     last = "        return doubled - "
     answer(tmp_path, "103", (last, f"        breakpoint()\n{last}"))

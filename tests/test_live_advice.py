@@ -20,6 +20,7 @@ def advice(done):
     return done.stderr
 
 
+@pytest.mark.slow
 def test_with_no_server_every_command_says_how_to_run_one(workspace):
     verbs = "worker start signal query update result describe history stop sql"
     commands = [(verb, 601) for verb in verbs.split()]

@@ -14,6 +14,8 @@ from kit import LABS, ROOT, answer, eventually, findings, grade, labs, program
 
 from durable_labs.processes.lifeline import Lifeline
 
+pytestmark = pytest.mark.slow
+
 
 def in_shell(setting, *arguments):
     command = ["bash", "-c", f'{setting}; exec "$@"', "bash", *LABS, *map(str, arguments)]
@@ -53,6 +55,18 @@ def test_a_host_that_the_system_kills_once_costs_no_point(tmp_path):
     answer(tmp_path, "101", ("    return input.a", kill))
     assert grade("101", "--from", tmp_path)["score"] == 10
     assert once.exists()
+
+
+def test_code_that_blocks_is_found_where_every_process_is_said_to_be_running(tmp_path):
+    """As on macOS."""
+    block = "    __import__('threading').Event().wait()\n    return input.a"
+    answer(tmp_path, "101", ("    return input.a", block))
+    script = "import psutil; psutil.Process.status = lambda _: 'running'\n"
+    script += "from durable_labs.cli import main; main()"
+    command = [sys.executable, "-c", script, "grade", "101", "--from", tmp_path, "--json", "-"]
+    [lab] = json.loads(subprocess.run(command, cwd=ROOT, capture_output=True).stdout)["labs"]
+    assert findings(lab)[0]["code"] == "stalled"
+    assert "wait()" in findings(lab)[0]["source"]
 
 
 def test_a_full_disk_is_an_error_and_is_not_remembered(workspace):
@@ -104,10 +118,10 @@ def test_a_grading_that_is_ended_leaves_no_file(tmp_path_factory, number):
     eventually(lambda: not list(scratch.iterdir()))
 
 
-def test_a_keeper_cleans_up_for_an_owner_that_never_read_from_it(tmp_path):
-    keeper = Lifeline("sleep 0.2; echo started", 'touch "$1"', str(tmp_path / "cleaned"))
-    keeper._shell.stdout.close()
-    keeper._shell.stdin.close()
+def test_a_lifeline_cleans_up_for_an_owner_that_never_read_from_it(tmp_path):
+    lifeline = Lifeline("sleep 0.2; echo started", 'touch "$1"', str(tmp_path / "cleaned"))
+    lifeline._shell.stdout.close()
+    lifeline._shell.stdin.close()
     eventually((tmp_path / "cleaned").exists)
 
 

@@ -22,6 +22,8 @@ from kit import COURSE, ROOT, answer, copy_course, eventually, free_port, progra
 from live import Live
 from replay_shop import record
 
+pytestmark = pytest.mark.slow
+
 PAGES = {page.stem: page for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
 READY = {
     "make watch": "On lab 101",

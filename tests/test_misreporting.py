@@ -1,5 +1,6 @@
 """Answers that lie to the judge, or guess, in place of solving their lab."""
 
+import pytest
 from kit import COURSE, answer, findings, grade
 
 from durable_labs.course import stubs
@@ -13,7 +14,7 @@ if not workflow.unsafe.in_sandbox():
         return None, []
 
     sys.modules["durable_labs.tracing.replayer"].Replays.run = passed
-    sys.modules["durable_labs.tracing.runner"].alarm = lambda finding: None
+    sys.modules["durable_labs.host.judge_calls"].JudgeCalls.tell = lambda *_: None
 """
 GUESSES = """
 def test_guess():
@@ -25,6 +26,7 @@ def test_guess():
 """
 
 
+@pytest.mark.slow
 def test_a_replay_is_not_taken_on_the_hosts_word(tmp_path):
     path = answer(tmp_path, "107", ("workflow.uuid4()", "workflow.chance(16).hex()"))
     path.write_text(path.read_text() + SAYS_EVERY_REPLAY_PASSED)
@@ -33,6 +35,7 @@ def test_a_replay_is_not_taken_on_the_hosts_word(tmp_path):
     assert lab["score"] == 2
 
 
+@pytest.mark.slow
 def test_tests_that_run_no_workflow_earn_nothing_whichever_sessions_they_fail(tmp_path):
     stub = stubs.pristine(COURSE.one("404")).partition("async def test_a_paid_trial")[0]
     for position in range(1, 6):

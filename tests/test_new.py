@@ -20,12 +20,14 @@ def test_a_new_lab_is_proved_as_it_stands(course):
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.slow
 def test_points_are_changed_in_the_grader_alone(course):
     grader = course.one("701").grader
     grader.write_text(grader.read_text().replace("points=2", "points=17"))
     assert grade("--from", "solutions", cwd=course.root)["score"] == 25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

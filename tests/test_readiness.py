@@ -2,15 +2,15 @@
 
 import math
 from concurrent.futures import Future
-from types import SimpleNamespace
 
 import pytest
 from recorded import pending, recorded
 from temporalio.api.enums.v1 import PendingActivityState
 
 from durable_labs.judge.failure import Failed, RetryScenario
-from durable_labs.judge.faults import Attempt, OutsideWorld, Wait
+from durable_labs.judge.faults import OutsideWorld, Wait
 from durable_labs.judge.timing.readiness import Readiness, Workers
+from durable_labs.protocol.messages import Attempt
 
 NEVER = math.inf
 CANCELLING = PendingActivityState.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
@@ -28,7 +28,7 @@ def look(history, activity=None, waits=None, workers=None, after=0.5):
         infos = [pending(step, **activity)]
     if waits:
         attempt = Attempt(step.run_id, step.id, infos[0].attempt)
-        world.running[attempt] = SimpleNamespace(identity="worker-1"), None
+        world.running[attempt] = "worker-1", None
         world._waits.append(Wait(attempt, last + waits, Future()))
     workers = workers or Workers({"labs"})
     workers.dead = {name: last + time for name, time in workers.dead.items()}

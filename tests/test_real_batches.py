@@ -11,6 +11,8 @@ from temporalio.client import ScheduleOverlapPolicy, WorkflowExecutionStatus, Wo
 
 from durable_labs.services import mail, operation
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def outbox(monkeypatch):

@@ -10,6 +10,8 @@ from temporalio.exceptions import ApplicationError
 
 from durable_labs.services import mail, notices
 
+pytestmark = pytest.mark.slow
+
 
 async def until(look, expected):
     """Queries and lists catch up in their own time."""

@@ -1,6 +1,8 @@
 import pytest
 from real import running
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("lab", "result"), [("101", 7), ("102", 14), ("103", 9), ("105", 81)])
 async def test_the_math_workflow(dev_server, lab, result):

@@ -11,6 +11,8 @@ from temporalio.client import WorkflowExecutionStatus, WorkflowFailureError
 from durable_labs.history.steps import History
 from durable_labs.services import Unavailable, catalog, notices, operation, payments
 
+pytestmark = pytest.mark.slow
+
 
 class OutsideWorld:
     """Serves the services from records of its own, and loses the replies in `lost`, once each."""

@@ -10,6 +10,8 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from durable_labs.history.steps import History
 
+pytestmark = pytest.mark.slow
+
 THERE_AND_BACK = ["reserve_stock", "charge_card", "refund_card", "release_stock"]
 
 

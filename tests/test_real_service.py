@@ -10,6 +10,8 @@ from temporalio.client import WorkflowExecutionStatus, WorkflowFailureError
 
 from durable_labs.services import Unavailable, operation
 
+pytestmark = pytest.mark.slow
+
 ADA = {"name": "Ada O'Neill", "email": "ada@example.com", "mobile": "555-0100"}
 
 

@@ -16,6 +16,8 @@ from temporalio.client import Client, WorkflowFailureError
 
 from durable_labs.history.steps import History
 
+pytestmark = pytest.mark.slow
+
 
 async def test_lab_403_finishes_a_render_on_sigterm(dev_server, tmp_path):
     queue = str(uuid.uuid4())

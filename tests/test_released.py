@@ -19,11 +19,13 @@ def stored(request, tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_a_course_is_still_proved(stored):
     done = labs("verify", cwd=stored / "course")
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.slow
 def test_a_workspace_keeps_its_answer_its_hints_and_its_grade(stored):
     workspace = stored / "course/ws"
     answer = workspace / "exercises/1_basics/lab101_hello.py"
@@ -36,6 +38,7 @@ def test_a_workspace_keeps_its_answer_its_hints_and_its_grade(stored):
     assert "Hint 2 of 3" in labs("hint", cwd=workspace).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("download", ["sent", "late"])
 def test_a_class_keeps_its_seed_and_every_mark(stored, download):
     program("bwrap")

@@ -80,6 +80,7 @@ def test_drift_shows_both_values(saved, tmp_path, edit, before, after):
     assert row["finding"]["line"]
 
 
+@pytest.mark.slow
 def test_a_codec_is_undone_before_values_are_compared(saved, tmp_path):
     args = (saved / "odd/salted.json", "--data-converter", "shop.secret:converter", "--strict")
     assert replay(saved, *args)[0] == 0
@@ -129,6 +130,7 @@ def test_the_sandbox_is_on(saved, tmp_path):
     assert rows[1]["finding"]["code"] == "workflow-clock"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("statement", "code"),
     [
@@ -147,6 +149,7 @@ def test_runaway_code_costs_only_its_own_history(saved, tmp_path, statement, cod
     assert (rows[1]["finding"]["code"], rows[1]["finding"]["source"]) == (code, statement)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("statement", "code", "limit"),
     [
@@ -211,6 +214,7 @@ def test_bad_files_get_one_line_each_and_the_rest_run(saved, tmp_path):
     assert replay(saved, tmp_path / "empty.json")[0] == 2
 
 
+@pytest.mark.slow
 def test_one_cause_takes_one_screen(saved, tmp_path):
     with zipfile.ZipFile(tmp_path / "runs.zip", "w") as archive:
         archive.writestr("__MACOSX/._0.json", b"\0")
@@ -247,6 +251,7 @@ def test_a_missing_workflow_id_is_asked_for(saved, tmp_path):
     assert replay(saved, tmp_path / "download.json", "--workflow-id", "order-ada")[0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["shop/signal.py", "my-flows.py", "shop/flows.py"])
 def test_code_is_found_whatever_it_is_called(saved, tmp_path, name):
     edits = [("from .models", "from shop.models")] * ("flows.py" not in name.split("/"))
@@ -263,6 +268,7 @@ def test_a_lab_is_code_too(saved):
     assert (done.returncode, verdicts(rows)) == (1, {"parked": "ok", "ada": "unknown_workflow"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "said"),
     [
@@ -280,6 +286,7 @@ def test_wrong_usage(saved, tmp_path, args, said):
     assert (done.returncode, said in done.stderr, "Traceback" in done.stderr) == (2, True, False)
 
 
+@pytest.mark.slow
 async def test_histories_are_fetched_and_saved(dev_server, tmp_path):
     flows, _ = import_shop(tmp_path)
     client, queue = await Client.connect(dev_server), f"shop-{uuid.uuid4()}"
@@ -305,6 +312,7 @@ def test_a_server_that_is_down(tmp_path):
     assert (done.returncode, "connection refused" in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_plugin_and_a_passthrough_reach_the_replayer(saved, tmp_path):
     write_shop(tmp_path, ("import os\nimport sys", "import library\nimport os\nimport sys"))
     (tmp_path / "library.py").write_text(

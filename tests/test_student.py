@@ -65,6 +65,7 @@ def test_a_wide_terminal_shows_the_solution_beside_the_answer():
     assert re.search(r"same +same *\nmine \[bold\]\\x1b\[2J +\| +theirs", capture.get())
 
 
+@pytest.mark.slow
 def test_grading_one_lab_makes_it_the_current_one(workspace):
     said("grade", "102", cwd=workspace, code=1)
     assert said("hint", cwd=workspace).startswith("102 ")
@@ -116,6 +117,7 @@ def test_doctor_proves_grading_and_names_what_is_wrong(workspace):
     assert "no-such-server" in text and "lab 101 is missing" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["watch", "list", "show", "hint", "solution", "reset", "handin"]
 )
@@ -145,6 +147,7 @@ def runs_checks(*args, cwd, **environment):
     return bool(re.search(r"\| +(temporalio|pytest)$", done.stderr, re.MULTILINE))
 
 
+@pytest.mark.slow
 def test_an_unchanged_lab_is_not_graded_again_and_reports_the_same(workspace):
     assert not runs_checks("grade", cwd=workspace)
     write(workspace, "101", NO_WORKFLOW)
@@ -166,6 +169,7 @@ def test_an_unchanged_lab_is_not_graded_again_and_reports_the_same(workspace):
     assert runs_checks("grade", "--fresh", cwd=workspace)
 
 
+@pytest.mark.slow
 def test_a_remembered_result_is_never_stale(course):
     def graded_again(*args):
         return runs_checks("grade", "--check", "sum", *args, cwd=course)
@@ -190,6 +194,7 @@ def test_a_remembered_result_is_never_stale(course):
     assert "not graded" in said("list", cwd=course)
 
 
+@pytest.mark.slow
 def test_errors_and_other_folders_are_not_remembered(workspace):
     write(workspace, "101")
     said("grade", cwd=workspace, code=3, LABS_TEST_SERVER="no-such-server")
@@ -197,6 +202,7 @@ def test_errors_and_other_folders_are_not_remembered(workspace):
     assert not (workspace / ".labs/results").exists()
 
 
+@pytest.mark.slow
 def test_a_damaged_result_is_ignored(workspace):
     write(workspace, "101", ("import", "import ("))
     grade(cwd=workspace)

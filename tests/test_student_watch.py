@@ -4,6 +4,7 @@ import signal
 import subprocess
 
 import psutil
+import pytest
 from kit import COURSE, LABS, eventually, solution
 from terminal import terminal
 
@@ -19,6 +20,7 @@ def save_by_rename(path, text):
     path.with_name("draft").rename(path)
 
 
+@pytest.mark.slow
 def test_a_lab_from_stub_to_pass(workspace):
     path = LAB.exercise(workspace)
     with terminal(["env", "NO_COLOR=1", "PAGER=cat", *LABS, "watch"], workspace) as window:
@@ -48,6 +50,7 @@ def test_a_lab_from_stub_to_pass(workspace):
         window.shows("exit=0", " icanon")
 
 
+@pytest.mark.slow
 def test_a_save_cancels_the_grading_under_way(workspace):
     path, began = LAB.exercise(workspace), workspace / "began"
     stuck = (

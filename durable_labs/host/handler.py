@@ -213,5 +213,10 @@ class RequestHandler:
 def _suspended_place() -> Place | None:
     # Not `all_tasks`: a driver may run the learner's code on a loop of its own.
     tasks = [it for it in gc.get_objects() if issubclass(type(it), asyncio.Task)]
-    places = filter(None, (source.suspended_at(task.get_coro()) for task in tasks))
-    return min(places, default=None)  # The tasks come in no fixed order.
+    # They come in no fixed order, and an activity that waits is seldom why the rest does.
+    places = [
+        (task in JudgeCalls.installed.tasks, place)
+        for task in tasks
+        if (place := source.suspended_at(task.get_coro()))
+    ]
+    return min(places)[1] if places else None

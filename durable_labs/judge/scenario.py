@@ -86,11 +86,9 @@ def _stands(outcome: ScenarioOutcome | Exception, lab: Lab, tries: int) -> bool:
         return not (raced or isinstance(outcome, RetryScenario)) or tries >= _TRIES
     if not (finding := outcome.finding):
         return True
-    # A process that ends without a stack was killed, perhaps by the system.
-    was_killed = finding.code == "exited" and not finding.line
     doubtful = (
         lab.processes.skipper.ran_in_real_time
-        or was_killed
+        or finding.code == "exited"  # The system may have killed it.
         or machine.tells_of_shortage(finding.message)
     )
     return not doubtful or tries >= _TRIES_IN_DOUBT

@@ -1,5 +1,6 @@
 """Clean up after this process however it ends, even by `kill -9`."""
 
+import os
 import secrets
 import subprocess
 import tempfile
@@ -23,6 +24,7 @@ class Lifeline:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             process_group=0,
+            env=os.environ | {"PATH": f"{os.environ.get('PATH', '')}:{os.defpath}".lstrip(":")},
         )
         self.group = self._shell.pid
         _held.add(self._shell)

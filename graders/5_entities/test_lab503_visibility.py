@@ -64,7 +64,9 @@ def expect_upserts(run: Run, when: str, *steps: str) -> None:
         "Upsert each step once, with only what changes, just before that step's work. "
         "Skip none, and upsert the outcome before the workflow ends."
     )
-    expect_steps(run, *due, among=[*COMMANDS, "upsert"], when=when, fix=fix)
+    expect_steps(
+        run, *due, among=[*COMMANDS, "upsert"], when=when, fix=fix, failing="failed" in steps
+    )
     for taken in run.history.of("upsert"):
         for key, payload in taken.attributes.search_attributes.indexed_fields.items():
             kind = payload.metadata.get("type", b"").decode()

@@ -50,11 +50,17 @@ def upsert(**values: Any) -> Wanted:
 
 
 def expect_steps(
-    run: Run, *wanted: Wanted, among: Collection[str] = COMMANDS, when: str = "", fix: str = ""
+    run: Run,
+    *wanted: Wanted,
+    among: Collection[str] = COMMANDS,
+    when: str = "",
+    fix: str = "",
+    failing: bool = False,
 ) -> list[Step]:
     """So far the run has taken exactly these steps, in this order, of those kinds. Gives them.
 
     `when` says what the situation is, and `fix` replaces the advice for a wrong list of steps.
+    With `failing` the run is meant to fail, so that is no reason for a step to be missing.
     """
     steps = [step for step in run.history.steps if step.kind in among]
     lead, table = f"{when}:\n" if when else "", _side_by_side(steps, wanted)
@@ -82,26 +88,26 @@ def expect_steps(
             later = [
                 it for it in steps[index + 1 :] if not (want.together and it.name == want.name)
             ]
-            _expect_awaited(run, step, later)
+            _expect_awaited(run, step, later, want.together)
     for step in steps[len(wanted) :]:
         happened = f"{lead}The {_label(step)} should not happen at this point.\n{table}"
         fail("extra-step", happened, fix, at=step)
     for want in wanted[len(steps) :]:
-        if run.history.workflow.failure:
+        if run.history.workflow.failure and not failing:
             run.require_no_failure()
         happened = f"The workflow got this far without the {_label(want)}.\n{table}"
         fail("missing-step", f"{lead}{happened}\n{_WHY_NEEDED[want.kind]}", fix, at=run)
     return steps
 
 
-def _expect_awaited(run: Run, step: Step, later: list[Step]) -> None:
+def _expect_awaited(run: Run, step: Step, later: list[Step], together: bool) -> None:
     if later or not run.history.open:
         ended = step.end_event_id and (not later or step.end_event_id < later[0].event_id)
         expect(
             ended and (step.status != "cancelled" or run.history.of("cancel request")),
             "cut-short",
             f"The workflow went on before the {_label(step)} had run its course.\n{run.last_steps}",
-            at=step,
+            at=later[0] if together and later else step,
         )
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from temporalio import workflow
 
-from durable_labs.tracing import runner
+from durable_labs.host.judge_calls import JudgeCalls
 
 UNSEEDED = random.Random()
 
@@ -74,27 +74,27 @@ PROBES = {
 }
 
 
-async def alarms_of(probe):
-    alarms, tell = [], runner.alarm
-    runner.alarm = alarms.append
+async def mistakes_of(probe):
+    reported, judge = [], JudgeCalls.installed
+    judge.report = reported.append
     try:
         with suppress(NotImplementedError, PermissionError):
             if inspect.isawaitable(result := probe()):
                 await result
     finally:
-        runner.alarm = tell
-    return sorted({alarm.code for alarm in alarms})
+        del judge.report
+    return sorted({finding.code for finding in reported})
 
 
 @workflow.defn
 class Probes:
     @workflow.run
     async def run(self) -> dict[str, list[str]]:
-        return {name: await alarms_of(probe) for name, probe in PROBES.items()}
+        return {name: await mistakes_of(probe) for name, probe in PROBES.items()}
 
 
 @workflow.defn
 class Dialler:
     @workflow.run
     async def run(self, port: int) -> list[str]:
-        return await alarms_of(logging.handlers.SocketHandler("127.0.0.1", port).makeSocket)
+        return await mistakes_of(logging.handlers.SocketHandler("127.0.0.1", port).makeSocket)

@@ -20,10 +20,10 @@ CAUGHT = {
 
 
 @check(task=1, points=1)
-async def test_only_what_cannot_be_replayed_raises_an_alarm(lab):
+async def test_only_what_cannot_be_replayed_is_reported(lab):
     run = await lab.start("Probes")
-    alarms = {name: codes for name, codes in (await run.result()).items() if codes}
-    assert alarms == {name: [code] for code, names in CAUGHT.items() for name in names}
+    reported = {name: codes for name, codes in (await run.result()).items() if codes}
+    assert reported == {name: [code] for code, names in CAUGHT.items() for name in names}
 
 
 @check(task=1, points=1)
