@@ -12,7 +12,7 @@ from durable_labs.judge.api.checks import Recording
 from durable_labs.judge.api.lab import Lab
 from durable_labs.judge.collect import import_grader
 from durable_labs.judge.running.lab_processes import LabProcesses
-from durable_labs.judge.scenario import run_scenario
+from durable_labs.judge.scenario import Setup, run_scenario
 from durable_labs.protocol.fork_servers import ForkServers
 from durable_labs.report.text import finding_lines
 
@@ -43,7 +43,7 @@ async def _record(lab: Lab, recording: Recording) -> History:
         await lab.settle()
         histories.append(run.history)
 
-    outcome = await run_scenario(lab, scenario, recording.budget, restarts=True)
+    outcome = await run_scenario(lab, scenario, Setup(recording.budget, restarts=True))
     if outcome.finding:
         raise UsageError(
             "\n".join([f"Recording {recording.name}:", *finding_lines(outcome.finding)])

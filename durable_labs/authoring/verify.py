@@ -56,9 +56,22 @@ def _gaps(lab: LabSpec, right: list[Variant], wrong: list[Variant]) -> Iterator[
     for check in lab.checks:
         if check.name not in named:
             yield f"no wrong variant fails '{check.name}'"
+    yield from _promise_gaps(lab, mistakes)
     for task in sorted({check.task for check in lab.checks}):
         if len(lab.hints(task)) != HINTS:
             yield f"task {task} needs {HINTS} hints"
+
+
+def _promise_gaps(lab: LabSpec, mistakes: list[Variant]) -> Iterator[str]:
+    checked = {number for check in lab.checks for number in check.promises}
+    broken = {variant.catch.promise for variant in mistakes if variant.catch}
+    for number in sorted(checked - lab.promises.keys()):
+        yield f"a check names promise {number}, which the lesson's contract lacks"
+    for number in lab.promises:
+        if number not in checked:
+            yield f"no check names promise {number}"
+        if number not in broken:
+            yield f"no wrong variant breaks promise {number}"
 
 
 def _problem(variant: Variant, result: LabResult) -> str | None:
@@ -73,14 +86,23 @@ def _problem(variant: Variant, result: LabResult) -> str | None:
         return None if result.status == "passed" else seen
     if variant.name == "stub" and result.score:
         return f"it scores {result.score} points"
-    if _caught(variant.catch, result):
+    if _caught(variant.catch, result, variant.answer.source.split("\n")):
         return None
     catch = variant.catch
-    return f"expected '{catch.check}' to give {catch.finding} at {catch.at!r}, but {seen}"
+    wanted = f"{catch.finding} at {catch.at!r}"
+    if catch.also:
+        wanted += f", also {catch.also!r}"
+    if catch.promise:
+        wanted += f", for promise {catch.promise}"
+    return f"expected '{catch.check}' to give {wanted}, but {seen}"
 
 
-def _caught(catch: Catch, result: LabResult) -> bool:
+def _caught(catch: Catch, result: LabResult, lines: list[str]) -> bool:
     finding = next((c.finding for c in result.checks if c.name == catch.check), None)
     if finding is None or finding.code != catch.finding:
+        return False
+    if catch.promise and catch.promise != (finding.promise and finding.promise.number):
+        return False
+    if catch.also and not any(catch.also in lines[it.line - 1] for it in finding.related):
         return False
     return catch.at in (finding.source or "") if catch.at else finding.line is None

@@ -23,6 +23,8 @@ class CheckSpec:
     points: int
     needs: tuple[str, ...]
     """The checks that must pass before this one runs."""
+    promises: tuple[int, ...] = ()
+    hidden: bool = False
 
 
 class CheckLists:
@@ -35,7 +37,10 @@ class CheckLists:
         found = self._lists[str(grader.relative_to(self._root))]
         if isinstance(found, str):
             raise KitError(f"The grader cannot be loaded. This is no fault of an answer.\n{found}")
-        return [CheckSpec(name, task, points, tuple(needs)) for name, task, points, needs in found]
+        return [
+            CheckSpec(name, task, points, tuple(needs), tuple(promises), hidden)
+            for name, task, points, needs, promises, hidden in found
+        ]
 
     @cached_property
     def _lists(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from durable_labs.model.causes import causes
 def declared_codes(root: Path) -> dict[str, str]:
     """What to try, by code. Each is declared once, and none is one of the engine's."""
     codes: dict[str, str] = {}
-    for path in sorted(root.glob("graders/*/findings.toml")):
+    for path in sorted(root.glob("graders/*/*findings.toml")):
         try:
             declared = tomllib.loads(path.read_text("utf-8"))
         except tomllib.TOMLDecodeError as error:

@@ -72,6 +72,13 @@ class LabSpec:
         """The lesson, without its front matter and its hints."""
         return self._lesson_parts[1].partition("\n## Hints\n")[0].strip()
 
+    @cached_property
+    def promises(self) -> dict[int, str]:
+        """The numbered entries of the lesson's contract. Each is one paragraph."""
+        contract = self.text.partition("## Contract\n")[2].partition("\n## ")[0]
+        entries = re.findall(r"(?m)^(\d+)\. (.*(?:\n +\S.*)*)", contract)
+        return {int(number): " ".join(text.split()) for number, text in entries}
+
     def hints(self, task: int) -> list[str]:
         """The hints for a task, from a nudge to nearly the answer."""
         pattern = r"<summary>Task (\d+), hint \d+</summary>(.*?)</details>"

@@ -18,6 +18,10 @@ class Catch:
     finding: str
     at: str
     """Text on the line to be blamed; empty where no line is at fault."""
+    promise: int | None = None
+    """The only one that it breaks."""
+    also: str = ""
+    """Text on a line that the finding must show as related."""
 
 
 @dataclass(frozen=True)
@@ -51,5 +55,7 @@ def _wrong(lab: LabSpec, name: str, entry: dict[str, Any]) -> Variant:
         if source.count(old) != 1:
             raise ValueError(f"[{name}] replaces {old!r}, which occurs {source.count(old)} times.")
         source = source.replace(old, new)
-    catch = Catch(entry["check"], entry["finding"], entry["at"])
+    catch = Catch(
+        entry["check"], entry["finding"], entry["at"], entry.get("promise"), entry.get("also", "")
+    )
     return Variant(name, Answer(lab.solution, source.encode()), catch)

@@ -202,6 +202,7 @@ class RequestHandler:
                 trace.place,
                 m.HostFinding.of(trace.error) if trace.error else None,
                 list(map(m.HostFinding.of, trace.suspicions)),
+                list(trace.calls.items()),
             )
             for run_id, trace in self._tracer.traces.items()
         }

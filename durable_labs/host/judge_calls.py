@@ -88,12 +88,8 @@ class JudgeCalls(Interceptor):
             await asyncio.wrap_future(delivered)
         with self._awaiting(self.send(request)) as answer:
             reply = from_json(await asyncio.wrap_future(answer), m.JudgeReply)
-        if (error := reply.error) and error.service_module:
-            raise getattr(import_module(error.service_module), error.type)(error.message)
-        if error:
-            raise ApplicationError(
-                error.message, type=error.type, non_retryable=error.non_retryable
-            )
+        if reply.error:
+            raise _exception(reply.error)
         return reply
 
     def ask_in_thread(self, request: m.FromCode, is_woken: Callable[[], bool]) -> None:
@@ -149,6 +145,16 @@ class _JudgedActivity(ActivityInboundInterceptor):
             raise
         finally:
             judge.send(m.EndActivity(completes_later))
+
+
+def _exception(error: m.ErrorToRaise) -> Exception:
+    made: Exception
+    if error.service_module:
+        made = getattr(import_module(error.service_module), error.type)(error.message)
+    else:
+        made = ApplicationError(error.message, type=error.type, non_retryable=error.non_retryable)
+    made.__cause__ = _exception(error.cause) if error.cause else None
+    return made
 
 
 def _complete_async_error() -> type[BaseException]:

@@ -28,6 +28,8 @@ def install(judge: JudgeCalls) -> None:
     warnings.filterwarnings("always", category=workflow.UnfinishedSignalHandlersWarning)
     warnings.filterwarnings("always", category=workflow.UnfinishedUpdateHandlersWarning)
     warnings._showwarnmsg = functools.partial(_warned, judge)  # type: ignore[attr-defined]
+    for kind in (asyncio.Lock, asyncio.Semaphore):
+        _note_holders(kind)
     on_undecodable_signal(functools.partial(_dropped_signal, judge))
     activity.defn = _noticing_direct_calls(judge, activity.defn)
     unrestricted = _noticing_learners(judge, workflow.unsafe.sandbox_unrestricted)
@@ -72,6 +74,26 @@ def _dropped_signal(judge: JudgeCalls, error: BaseException | None) -> None:
 def _report_at_main(judge: JudgeCalls, code: str, happened: str) -> None:
     run = recorder.active.get()
     judge.report(explain(code, happened, run.main_place() if run else None))
+
+
+def _note_holders(kind: Any) -> None:
+    """Tell a workflow's recorder who holds this kind of lock."""
+    acquire, release = kind.acquire, kind.release
+
+    async def acquire_and_note(lock: object) -> Any:
+        acquired = await acquire(lock)
+        run, task = recorder.active.get(), asyncio.current_task()
+        if run and task and (place := source.here()):
+            run.holders.append(recorder.Holder(lock, task, place))
+        return acquired
+
+    def release_and_note(lock: object) -> None:
+        release(lock)
+        if (run := recorder.active.get()) and (held := [h for h in run.holders if h.lock is lock]):
+            own = [h for h in held if h.task is asyncio.current_task(run.loop)]
+            run.holders.remove((own or held)[0])
+
+    kind.acquire, kind.release = acquire_and_note, release_and_note
 
 
 def _noticing_direct_calls(judge: JudgeCalls, defn: Callable[..., Any]) -> Any:

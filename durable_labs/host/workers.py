@@ -44,7 +44,8 @@ def worker_for(
     config = WorkerConfig(
         client=client,
         task_queue=request.queue,
-        workflows=[*workflows_in(module), Relay],
+        workflows=[] if request.tasks == "activities" else [*workflows_in(module), Relay],
+        no_remote_activities=request.tasks == "workflows",
         activities=activities_in(module) or [keep_polling],
         activity_executor=ThreadPoolExecutor(_SLOTS),
         max_concurrent_activities=_SLOTS,

@@ -29,19 +29,66 @@ from durable_labs.judge.api.steps import (
 )
 from durable_labs.judge.api.worker import TASK_QUEUE
 from durable_labs.judge.budget import Budget
-from durable_labs.judge.failure import Blame, Definition, Failed, RetryScenario, expect, fail
-from durable_labs.judge.faults import Call, Rule, Target
+from durable_labs.judge.failure import (
+    Blame,
+    Definition,
+    Failed,
+    Option,
+    RetryScenario,
+    expect,
+    fail,
+    promise,
+)
+from durable_labs.judge.faults import WAYS_TO_FAIL, Call, Rule, Target
 from durable_labs.model.causes import recognise
 from durable_labs.model.finding import Place
 from durable_labs.protocol.messages import FailedTest, TestSession, WorkerInfo
 from durable_labs.text import shorten
 
 __all__ = [
-    "ACTIVITIES", "COMMANDS", "TASK_QUEUE",
-    "Blame", "Budget", "Call", "Definition", "Failed", "FailedTest",
-    "History", "Lab", "Place", "Retries", "RetryScenario", "Rule", "Run", "Step", "Target",
+    "ACTIVITIES",
+    "COMMANDS",
+    "TASK_QUEUE",
+    "WAYS_TO_FAIL",
+    "Blame",
+    "Budget",
+    "Call",
+    "Definition",
+    "Failed",
+    "FailedTest",
+    "History",
+    "Lab",
+    "Option",
+    "Place",
+    "Retries",
+    "RetryScenario",
+    "Rule",
+    "Run",
+    "Step",
+    "Target",
     "TestSession",
-    "Timeouts", "Wanted", "WorkerInfo", "activity", "chain", "check", "decode", "decode_all",
-    "event_kind", "expect", "expect_steps", "fail", "recognise", "recording", "replay_check",
-    "seconds", "shorten", "show", "show_all", "show_duration", "show_failure", "timer", "upsert",
+    "Timeouts",
+    "Wanted",
+    "WorkerInfo",
+    "activity",
+    "chain",
+    "check",
+    "decode",
+    "decode_all",
+    "event_kind",
+    "expect",
+    "expect_steps",
+    "fail",
+    "promise",
+    "recognise",
+    "recording",
+    "replay_check",
+    "seconds",
+    "shorten",
+    "show",
+    "show_all",
+    "show_duration",
+    "show_failure",
+    "timer",
+    "upsert",
 ]  # fmt: skip

@@ -21,6 +21,7 @@ def import_grader(lab: LabSpec) -> dict[str, object]:
 
 
 def _checks(lab: LabSpec) -> list[object] | str:
+    """Each check's fields in order, or why the grader cannot be imported."""
     try:
         with redirect_stdout(sys.stderr):
             return [astuple(spec) for spec in checks_in(import_grader(lab))]

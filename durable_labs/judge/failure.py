@@ -1,5 +1,7 @@
 """How a check fails."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
@@ -15,13 +17,24 @@ class Definition:
     name: str
 
 
+@dataclass(frozen=True)
+class Option:
+    """The line that sets an option of a step, such as `retry_policy` or `maximum_attempts`."""
+
+    step: Step
+    name: str
+
+
 class Placed(Protocol):
     @property
     def place(self) -> "Step | Place | None": ...
 
 
-Blame = Step | Place | Definition | Placed | None
+Blame = Step | Place | Definition | Option | Placed | None
 """What a finding points at. A run stands for the line where it waits or returned."""
+
+Also = Sequence[tuple[Blame, str]]
+"""Other places that have a part in it, each with a short sentence that says which."""
 
 
 class Failed(Exception):
@@ -33,21 +46,50 @@ class Failed(Exception):
         self.at = at
         self.certain = certain
         """Whether this is the cause itself. A symptom gives way to a cause that the engine saw."""
+        self.also: Also = ()
+        self.promise: int | None = None
 
 
 class RetryScenario(Exception):
     """Real time, or a race in the server, spoilt the scenario. It is run again."""
 
 
-def fail(code: str, happened: str, fix: str | None = None, *, at: Blame) -> NoReturn:
+def fail(
+    code: str,
+    happened: str,
+    fix: str | None = None,
+    *,
+    at: Blame,
+    also: Also = (),
+    promise: int | None = None,
+) -> NoReturn:
     """Fail the check. Without `fix`, causes.toml supplies why and what to try."""
     finding = Finding(code, happened, fix) if fix else explain(code, happened)
-    raise Failed(finding, at, certain=False)
+    failure = Failed(finding, at, certain=False)
+    failure.also, failure.promise = also, promise
+    raise failure
 
 
 def expect(
-    condition: object, code: str, happened: str, fix: str | None = None, *, at: Blame
+    condition: object,
+    code: str,
+    happened: str,
+    fix: str | None = None,
+    *,
+    at: Blame,
+    also: Also = (),
+    promise: int | None = None,
 ) -> None:
     """Fail the check unless the condition holds."""
     if not condition:
-        fail(code, happened, fix, at=at)
+        fail(code, happened, fix, at=at, also=also, promise=promise)
+
+
+@contextmanager
+def promise(number: int) -> Iterator[None]:
+    """What fails inside this breaks that promise of the lesson, unless it names another."""
+    try:
+        yield
+    except Failed as failure:
+        failure.promise = failure.promise or number
+        raise

@@ -16,6 +16,9 @@ from durable_labs.services.operation import ServiceError, find, name_of, operati
 _CENTURY = 100 * 365 * 86400
 """The server's clock would overflow on a longer sleep."""
 
+WAYS_TO_FAIL = ("plain", "chained", "misleading", "timeout", "lost reply")
+"""What `lab.fail_by` can do to a call."""
+
 Target = str | Callable[..., Any]
 """An activity's name, or a service's operation such as `mail.send`."""
 
@@ -181,11 +184,15 @@ class OutsideWorld:
             self.version += 1
 
 
-def error_reply(error: Exception) -> m.JudgeReply:
-    to_raise = m.ErrorToRaise(
+def error_reply(error: BaseException) -> m.JudgeReply:
+    return m.JudgeReply(error=_to_raise(error))
+
+
+def _to_raise(error: BaseException) -> m.ErrorToRaise:
+    return m.ErrorToRaise(
         getattr(error, "type", None) or type(error).__name__,
         getattr(error, "message", str(error)),
         getattr(error, "non_retryable", False),
         type(error).__module__ if isinstance(error, ServiceError) else None,
+        _to_raise(error.__cause__) if error.__cause__ else None,
     )
-    return m.JudgeReply(error=to_raise)

@@ -30,30 +30,39 @@ _PAUSES = 20
 
 
 @dataclass(frozen=True)
+class Setup:
+    """What a scenario may do."""
+
+    budget: Budget
+    restarts: bool = False
+    races: bool = False
+
+
+@dataclass(frozen=True)
 class ScenarioOutcome:
     finding: Finding | None
     output: str
     histories: list[History]
+    promise: int | None = None
+    """The number of the one that the check said was broken."""
 
 
 async def run_scenario(
     lab: Lab,
     scenario: Callable[[], Awaitable[object]],
-    budget: Budget,
-    restarts: bool,
+    setup: Setup,
     crash: Crash | None = None,
 ) -> ScenarioOutcome:
     """Run a scenario, and again for as long as the machine may have had a part in its outcome."""
     processes = lab.processes
     if debug.terminal():
-        budget = replace(budget, idle=math.inf, deadline=_DEBUG_DEADLINE)
+        patient = replace(setup.budget, idle=math.inf, deadline=_DEBUG_DEADLINE)
+        setup = replace(setup, budget=patient)
     tries = pauses = 0
     while True:
         unloadable, paused = processes.unloadable, processes.pauses.count()
         try:
-            outcome: ScenarioOutcome | Exception = await _run_once(
-                lab, scenario, budget, restarts, crash
-            )
+            outcome: ScenarioOutcome | Exception = await _run_once(lab, scenario, setup, crash)
         except Exception as error:
             outcome = error
         if processes.pauses.count() != paused and not debug.terminal():
@@ -97,21 +106,21 @@ def _stands(outcome: ScenarioOutcome | Exception, lab: Lab, tries: int) -> bool:
 async def _run_once(
     lab: Lab,
     scenario: Callable[[], Awaitable[object]],
-    budget: Budget,
-    restarts: bool,
+    setup: Setup,
     crash: Crash | None,
 ) -> ScenarioOutcome:
-    processes, passed = lab.processes, False
+    processes, budget, passed = lab.processes, setup.budget, False
     try:
         async with asyncio.timeout(budget.deadline) as deadline:
             await processes.begin(budget)
-            lab.worker = Worker(processes, restarts)
+            lab.worker = Worker(processes, setup.restarts, setup.races)
             if crash:
                 crash.arrange(processes.skipper, lab.worker)
             failure = await _attempt(lab, scenario)
             output = processes.hosts.read_output().take()
             if failure:
-                return ScenarioOutcome(await diagnose(lab, failure), output, lab.histories)
+                finding = await diagnose(lab, failure)
+                return ScenarioOutcome(finding, output, lab.histories, failure.promise)
             await processes.end()
             passed = True
             return ScenarioOutcome(None, output, lab.histories)
@@ -135,7 +144,7 @@ async def step_through(lab: Lab, outcome: ScenarioOutcome, budget: Budget) -> No
         await lab.processes.replay(histories, lab.processes.answer)
 
     if histories:
-        await run_scenario(lab, replay, budget, restarts=False)
+        await run_scenario(lab, replay, Setup(budget))
 
 
 async def _attempt(lab: Lab, scenario: Callable[[], Awaitable[object]]) -> Failed | None:

@@ -24,6 +24,23 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Related:
+    """Another line that has a part in a finding."""
+
+    file: str
+    line: int
+    why: str
+
+
+@dataclass(frozen=True)
+class Promise:
+    """A numbered entry of a lesson's contract."""
+
+    number: int
+    text: str
+
+
+@dataclass(frozen=True)
 class Finding:
     code: str
     message: str
@@ -33,6 +50,9 @@ class Finding:
     source: str | None = None
     """The text of that line."""
     evidence: Evidence | None = field(default=None, compare=False)
+    related: tuple[Related, ...] = ()
+    promise: Promise | None = None
+    """The one that was broken."""
 
     @property
     def place(self) -> Place | None:

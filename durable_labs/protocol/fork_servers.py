@@ -13,16 +13,20 @@ _KEPT = re.compile(
 )
 """What a host needs of the user's environment. The rest, such as a proxy, could change a grade."""
 _FIXED = {
-    "TZ": "UTC",
     "PYTHONUTF8": "1",
     "PYTHONUNBUFFERED": "1",
     "PYTHONIOENCODING": "utf-8:replace",
     "no_proxy": "*",
 }
+_MACHINES = (
+    {"PYTHONHASHSEED": "1", "TZ": "<+0545>-5:45", "LC_ALL": "C", "HOSTNAME": "worker-a"},
+    {"PYTHONHASHSEED": "2", "TZ": "<-0930>9:30", "LC_ALL": "C.UTF-8", "HOSTNAME": "worker-b"},
+)
+"""Two that are unlike each other, and unlike the one that grades."""
 
 
 class ForkServers(NamedTuple):
-    """Replays run under another hash seed than workers, which shows any reliance on set order."""
+    """A lab's first worker comes from one. Replays, and the next worker, come from the other."""
 
     workers: ForkServer
     replays: ForkServer
@@ -33,8 +37,7 @@ class ForkServers(NamedTuple):
     ) -> Self:
         if environment is None:
             environment = {name: it for name, it in os.environ.items() if _KEPT.fullmatch(name)}
-        seeded = ({**environment, **_FIXED, "PYTHONHASHSEED": seed} for seed in "12")
-        return cls(*(ForkServer(module, it) for it in seeded))
+        return cls(*(ForkServer(module, {**environment, **_FIXED, **it}) for it in _MACHINES))
 
     def close(self) -> None:
         for fork_server in self:

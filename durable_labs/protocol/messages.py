@@ -1,6 +1,6 @@
 """The messages between judge and host. A learner's code can write anything, so each is checked."""
 
-from typing import Any, Generic, NamedTuple, Self, TypeVar, get_args
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar, get_args
 
 from msgspec import Struct
 from temporalio.api.common.v1 import Payloads
@@ -99,6 +99,8 @@ class RunTrace(Struct):
     place: Place | None = None
     error: HostFinding | None = None
     suspicions: list[HostFinding] = []
+    calls: list[tuple[Place, Place]] = []
+    """Lines that led to a command, each with the line in the function that it calls."""
 
 
 class FailedTest(Struct):
@@ -157,11 +159,15 @@ class CallFunction(ToHost[Any]):
     driver: Code | None = None
 
 
+Tasks = Literal["workflows", "activities", "both"]
+
+
 class StartWorker(ToHost[None]):
     connection: Connection
     queue: str
     cached: bool
     converter: CallFunction | None
+    tasks: Tasks = "both"
 
 
 class RunMain(ToHost[list[WorkerInfo]]):
@@ -295,6 +301,7 @@ class ErrorToRaise(Struct):
     non_retryable: bool
     service_module: str | None
     """Where the class of a service's error is defined."""
+    cause: "ErrorToRaise | None" = None
 
 
 class JudgeReply(Struct):

@@ -63,12 +63,12 @@ class _Outbound(worker.WorkflowOutboundInterceptor):
         return super().start_local_activity(input)
 
     def _note_activity(self, command: str, input: Any) -> None:
-        self._recorder.note(command)
+        self._recorder.note(command, input.activity)
         if ids := self._recorder.activity_ids:
             input.activity_id = next(ids, input.activity_id)
 
     async def start_child_workflow(self, input: worker.StartChildWorkflowInput) -> Any:
-        self._recorder.note("start_child_workflow_execution")
+        self._recorder.note("start_child_workflow_execution", input.workflow)
         return await super().start_child_workflow(input)
 
     async def start_nexus_operation(self, input: Any) -> Any:

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
 from types import CoroutineType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from temporalio.api.failure.v1 import Failure
 from temporalio.exceptions import FailureError
@@ -37,8 +37,18 @@ class Trace:
     """What failed its last workflow task."""
     suspicions: list[Finding] = field(default_factory=list)
     """Mistakes that are no proof of a wrong answer, but would explain one."""
+    calls: dict[Place, Place] = field(default_factory=dict)
+    """Lines that led to a command, each with the line in the function that it calls."""
     task: int = 0
     """The event that started its latest workflow task."""
+
+
+class Holder(NamedTuple):
+    """A task that has acquired a lock or a semaphore, and not released it."""
+
+    lock: object
+    task: asyncio.Task[Any]
+    place: Place
 
 
 class Recorder:
@@ -51,6 +61,7 @@ class Recorder:
         """What the main method or a handler last raised."""
         self.returned: object = None
         """What it last returned, which has yet to be converted."""
+        self.holders: list[Holder] = []
         self.loop: asyncio.AbstractEventLoop | None = None
         self._notes = defaultdict[str, deque[Place | None]](deque)
         self._timers: dict[int, Place | None] = {}
@@ -60,22 +71,33 @@ class Recorder:
 
     # While the code runs
 
-    def note(self, command: str) -> None:
-        """The code is about to issue a command of this kind."""
-        self._notes[command].append(self._running_place() or self.main_place())
+    def note(self, command: str, subject: str | None = None) -> None:
+        """The code is about to issue a command of this kind, for the activity or child so named.
+
+        A function that was told which to run is a helper, so the line is its caller's.
+        """
+        frames = source.own_frames()
+        places = [source.place_of(frame) for frame in frames]
+        if origin := self._origin():
+            places.append(origin)
+        self.trace.calls.update(zip(places[1:], places, strict=False))
+        index = 0
+        while subject and index + 1 < len(places) and _was_given(frames[index], subject):
+            index += 1
+        self._notes[command].append(places[index] if places else self.main_place())
 
     def note_task(self, task: asyncio.Task[Any]) -> None:
-        if place := self._running_place():
+        if place := source.here() or self._origin():
             self._origins[task] = place
 
     def note_main(self, coroutine: Any) -> None:
         """A frame that is kept still knows its line after it has returned."""
         self._main, self._main_frame = coroutine, getattr(coroutine, "cr_frame", None)
 
-    def _running_place(self) -> Place | None:
-        """A task that runs none of the learner's code is blamed on the line that made it."""
+    def _origin(self) -> Place | None:
+        """The line that made the task that is running."""
         task = asyncio.current_task(self.loop) if self.loop else None
-        return source.here() or (self._origins.get(task) if task else None)
+        return self._origins.get(task) if task else None
 
     def main_place(self) -> Place | None:
         frames = [(self._main_frame, self._main_frame.f_lineno)] if self._main_frame else []
@@ -128,6 +150,12 @@ class Recorder:
         for name in +self.unhandled_signals:
             happened = f"The signal `{name}` arrived, and the workflow has no handler for it."
             suspicions.append(explain("unhandled-signal", happened, self.trace.place))
+        for holder in self.holders:
+            if holder.task.done():
+                happened = (
+                    "This was acquired, and the code that held it ended without releasing it."
+                )
+                suspicions.append(explain("lock-not-released", happened, holder.place))
         for task, origin in list(self._origins.items()):
             # Reading the exception in the public way would mark it as retrieved.
             error = task._exception if task._log_traceback else None
@@ -138,6 +166,20 @@ class Recorder:
             elif task.done():
                 del self._origins[task]
         self.trace.suspicions = suspicions
+
+
+def _was_given(frame: FrameType, name: str) -> bool:
+    """Whether an argument of this frame's function is the name, or a function that has it."""
+    code, values = frame.f_code, frame.f_locals
+    arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return any(
+        value == name if type(value) is str else _is_named(value, name)
+        for value in map(values.get, arguments)
+    )
+
+
+def _is_named(value: object, name: str) -> bool:
+    return inspect.isroutine(value) and name in getattr(value, "__qualname__", "").split(".")
 
 
 def never_awaited(coroutine: "CoroutineType[Any, Any, Any]") -> Finding | None:

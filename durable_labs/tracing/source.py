@@ -13,6 +13,7 @@ from pathlib import Path
 from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, GeneratorType, ModuleType
 
 from temporalio.api.failure.v1 import Failure
+from temporalio.worker import WorkflowInboundInterceptor, WorkflowOutboundInterceptor
 
 from durable_labs.history.values import chain
 from durable_labs.model.finding import Place
@@ -23,6 +24,9 @@ _AWAITABLES: dict[type, tuple[str, str]] = {
     AsyncGeneratorType: ("ag_frame", "ag_await"),
     GeneratorType: ("gi_frame", "gi_yieldfrom"),
 }
+
+_INTERCEPTORS = (WorkflowInboundInterceptor, WorkflowOutboundInterceptor)
+_INTERCEPTED = {name for kind in _INTERCEPTORS for name in vars(kind)}
 
 own_files: set[str] = set()
 """The files whose lines a finding may point at."""
@@ -93,6 +97,25 @@ def here() -> Place | None:
     while frame and frame.f_code.co_filename not in own_files:
         frame = frame.f_back
     return Place(frame.f_code.co_filename, frame.f_lineno) if frame else None
+
+
+def own_frames() -> list[FrameType]:
+    """The learner's frames that are running now, innermost first. Interceptors are left out."""
+    frames, frame = [], sys._getframe().f_back
+    while frame:
+        if frame.f_code.co_filename in own_files and not _is_interceptor(frame):
+            frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+def _is_interceptor(frame: FrameType) -> bool:
+    name = frame.f_code.co_name
+    return name in _INTERCEPTED and isinstance(frame.f_locals.get("self"), _INTERCEPTORS)
+
+
+def place_of(frame: FrameType) -> Place:
+    return Place(frame.f_code.co_filename, frame.f_lineno)
 
 
 def raised_at(error: BaseException) -> Place | None:

@@ -18,7 +18,8 @@ from durable_labs.judge.api.lab import Lab
 from durable_labs.judge.api.run import Run
 from durable_labs.judge.budget import Budget
 from durable_labs.judge.crashes import Crash
-from durable_labs.judge.scenario import ScenarioOutcome, run_scenario
+from durable_labs.judge.scenario import ScenarioOutcome, Setup, run_scenario
+from durable_labs.model.finding import Promise
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -42,6 +43,9 @@ class Check:
     budget: Budget
     restarts: bool
     crashes: bool
+    races: bool
+    promises: tuple[int, ...]
+    hidden: bool
 
     async def run(self, lab: Lab, seed: int) -> ScenarioOutcome:
         """The first example that fails, shrunk; or else the first example."""
@@ -76,24 +80,34 @@ class Check:
     async def _run_example(self, lab: Lab, values: Mapping[str, Any], seed: int) -> ScenarioOutcome:
         scenario = partial(self.scenario, lab, **values)
         tried = [f"{name}={show(value, 120)}" for name, value in values.items()]
+        setup = Setup(self.budget, self.restarts or self.crashes or self.races, self.races)
         if not self.crashes:
-            outcome = await run_scenario(lab, scenario, self.budget, self.restarts)
+            outcome = await run_scenario(lab, scenario, setup)
         else:
             for crash in map(Crash, itertools.count()):
-                outcome = await run_scenario(lab, scenario, self.budget, True, crash)
+                outcome = await run_scenario(lab, scenario, setup, crash)
                 if outcome.finding or not crash.moment:
                     break
             if crash.moment:
                 tried.append(f"the worker killed {crash.moment}")
         finding = outcome.finding
-        if not finding or not tried or finding.code == "todo" or lab.processes.unloadable:
+        if not finding or finding.code == "todo" or lab.processes.unloadable:
             return outcome
+        finding = replace(finding, promise=self._broken_promise(lab, outcome))
+        if not tried:
+            return replace(outcome, finding=finding)
         message = f"With {', '.join(tried)}:\n{finding.message}"
         if story := lab.processes.skipper.story:
             name = sentence(self.scenario.__name__)
             rerun = f"labs grade {lab.processes.spec.id} --check '{name}' --seed {seed}"
             message = f"{'; '.join(map(str, story))}.\n{finding.message}\n  Rerun: {rerun}"
         return replace(outcome, finding=replace(finding, message=message))
+
+    def _broken_promise(self, lab: Lab, outcome: ScenarioOutcome) -> Promise | None:
+        """The one that the failure names, or else the check's only one."""
+        number = outcome.promise or (self.promises[0] if len(self.promises) == 1 else 0)
+        text = lab.processes.spec.promises.get(number)
+        return Promise(number, text) if text else None
 
 
 _checks: dict[object, Check] = {}
@@ -113,7 +127,9 @@ def checks_in(grader: Mapping[str, object]) -> list[CheckSpec]:
         needs = [specs[need].name for need in it.needs]
         if it.replays:
             needs += [spec.name for other, spec in specs.items() if not _checks[other].replays]
-        specs[test] = CheckSpec(sentence(name), it.task, it.points, tuple(needs))
+        specs[test] = CheckSpec(
+            sentence(name), it.task, it.points, tuple(needs), it.promises, it.hidden
+        )
     if not specs:
         raise ValueError("it has no function under @check")
     return list(specs.values())
@@ -130,6 +146,9 @@ def check(
     replays: bool = False,
     restarts: bool = False,
     crashes: bool = False,
+    races: bool = False,
+    promises: Sequence[int] = (),
+    hidden: bool = False,
     budget: Budget = Budget(),  # noqa: B008
 ) -> Callable[[Scenario], Scenario]:
     """Make `async def test_x(lab, **inputs)` a check, run in a clean lab for each example.
@@ -137,7 +156,8 @@ def check(
     `examples` are run first, then `draws` inputs from the strategies in `given`. It is blocked
     unless the checks in `needs` pass or, with `replays=True`, all the live checks above it.
     `restarts` lets it stop the worker, and `crashes` repeats it with the worker killed at each
-    waiting point in turn.
+    waiting point in turn. `races` lets it use `lab.one_task()`. `promises` are the entries of the
+    lesson's contract that it holds the answer to.
     """
     for name, value in {"task": task, "points": points}.items():
         if type(value) is not int or value < 0:
@@ -159,6 +179,9 @@ def check(
             budget,
             restarts,
             crashes,
+            races,
+            tuple(promises),
+            hidden,
         )
 
         async def test(lab: Lab, grade: Callable[[Check, Lab], Awaitable[None]]) -> None:
@@ -176,6 +199,7 @@ def replay_check(
     *,
     task: int,
     points: int,
+    promises: Sequence[int] = (),
     budget: Budget = Budget(),  # noqa: B008
 ) -> Callable[[Callable[[Lab], Awaitable[object]]], Scenario]:
     """Make a check that replays the recorded histories, and then the runs that this scenario makes.
@@ -190,7 +214,9 @@ def replay_check(
             await make_runs(lab)
             await lab.replay()
 
-        return check(task=task, points=points, replays=True, budget=budget)(scenario)
+        return check(task=task, points=points, replays=True, promises=promises, budget=budget)(
+            scenario
+        )
 
     return decorate
 

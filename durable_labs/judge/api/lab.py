@@ -1,7 +1,8 @@
 """The `lab` fixture: all that a check can do to a learner's code."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -119,6 +120,17 @@ class Lab:
             finding = explain("stuck" if waiting else "ended-early", happened)
             raise Failed(finding, at or waiting or last, certain=False)
 
+    @asynccontextmanager
+    async def one_task(self) -> AsyncIterator[None]:
+        """All that happens to a run inside this reaches its code in one workflow task.
+
+        After a `release`, `await lab.settle()` lets the activity end before the next event.
+        """
+        await self.worker.pause_workflows()
+        yield
+        await self.settle()
+        await self.worker.start()
+
     # The outside world
 
     def state(self, service: type[S]) -> S:
@@ -157,6 +169,30 @@ class Lab:
     ) -> Rule:
         """Keep calls open, before or after they take effect, until the rule releases them."""
         return self._add_rule(Rule(target, when, times, "after" if after else "before"))
+
+    def fail_by(
+        self,
+        way: str,
+        target: Target,
+        *,
+        times: float = math.inf,
+        when: When = None,
+        like: str = "timed out, cancelled",
+    ) -> Rule:
+        """Make calls fail in one of WAYS_TO_FAIL. A misleading error says it is `like` another."""
+        if way == "timeout":
+            return self.hold(target, times=times, when=when)
+        if way == "lost reply":
+            return self.lose_reply(target, times=times, when=when)
+        message = {
+            "plain": "the service is down",
+            "chained": "the gateway gave up",
+            "misleading": f"the proxy said: {like}",
+        }[way]
+        error = Unavailable(message)
+        if way == "chained":
+            error.__cause__ = ConnectionResetError("connection reset by peer")
+        return self.fail(target, error, times=times, when=when)
 
     def _add_rule(self, rule: Rule) -> Rule:
         self.processes.skipper.world.rules.append(rule)

@@ -1,7 +1,12 @@
 """One workflow execution, as a check drives it."""
 
+import asyncio
+import uuid
+from collections.abc import Awaitable
+from contextlib import suppress
 from typing import Any
 
+from temporalio.api.workflowservice.v1 import PollWorkflowExecutionUpdateRequest
 from temporalio.client import (
     WithStartWorkflowOperation,
     WorkflowHandle,
@@ -114,14 +119,38 @@ class Run:
     async def start_update(self, name: str, *args: Any) -> WorkflowUpdateHandle[Any]:
         """Send an update, and return once it is accepted or rejected."""
         accepted = WorkflowUpdateStage.ACCEPTED
+        sending = self.handle.start_update(name, args=args, wait_for_stage=accepted)
+        update = await self._taken(sending, name)
+        self._update_names[update.id] = name
+        return update
+
+    async def send_update(self, name: str, *args: Any) -> Awaitable[WorkflowUpdateHandle[Any]]:
+        """Send an update that no worker can take yet. Await what this gives once one can."""
+        id, client = uuid.uuid4().hex, self._skipper.client
+        self._update_names[id] = name
+        accepted = WorkflowUpdateStage.ACCEPTED
+        sending = asyncio.ensure_future(
+            self.handle.start_update(name, args=args, id=id, wait_for_stage=accepted)
+        )
+        sending.add_done_callback(lambda _: sending.cancelled() or sending.exception())
+        request = PollWorkflowExecutionUpdateRequest(namespace=client.namespace)
+        request.update_ref.workflow_execution.workflow_id = self.id
+        request.update_ref.update_id = id
+        while not sending.done():
+            with suppress(RPCError):
+                await client.workflow_service.poll_workflow_execution_update(request)
+                break
+            await asyncio.sleep(0.002)
+        return self._taken(sending, name)
+
+    async def _taken(
+        self, sending: Awaitable[WorkflowUpdateHandle[Any]], name: str
+    ) -> WorkflowUpdateHandle[Any]:
         try:
-            request = self.handle.start_update(name, args=args, wait_for_stage=accepted)
-            update = await self._skipper.during(request)
+            return await self._skipper.during(sending)
         except RPCError as error:
             await self._refused(error, f"the update `{name}`")
             raise
-        self._update_names[update.id] = name
-        return update
 
     async def update_with_start(
         self, workflow_type: str, inputs: list[Any], name: str, *args: Any

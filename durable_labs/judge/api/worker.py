@@ -17,21 +17,45 @@ TASK_QUEUE = "labs"
 class Worker:
     """The lab's worker, which starts by itself when it is first needed."""
 
-    def __init__(self, processes: LabProcesses, restarts: bool) -> None:
+    def __init__(self, processes: LabProcesses, restarts: bool, split: bool = False) -> None:
         self._processes = processes
         self._restarts = restarts
+        self._split = split
+        """Whether activities run in a host of their own, which `pause_workflows` leaves up."""
+        self._activity_host: Host | None = None
+        self._starts = 0
         self.code = processes.answer
         self.host: Host | None = None
         self._types: list[str | None] | None = None
 
     async def start(self) -> None:
-        processes = self._processes
-        self.host, self._types = await processes.load("worker", self.code)
-        # This server never times out a sticky queue, so a worker that will die keeps no cache.
-        connection, cached = processes.connection(self.host), not self._restarts
-        request = m.StartWorker(connection, TASK_QUEUE, cached, processes.converter)
-        await processes.hosts.ask(self.host, request)
+        """Each start is on another machine than the one before, as far as the code can tell."""
+        processes, elsewhere = self._processes, self._starts % 2 == 1
+        self._starts += 1
+        if self._split and not self._activity_host:
+            self._activity_host, _ = await processes.load("activities", self.code, elsewhere)
+            await self._poll(self._activity_host, "activities")
+        self.host, self._types = await processes.load("worker", self.code, elsewhere)
+        await self._poll(self.host, "workflows" if self._split else "both")
         processes.skipper.workers.queues.add(TASK_QUEUE)
+        processes.skipper.workers.workflows_paused = False
+
+    async def _poll(self, host: Host, tasks: m.Tasks) -> None:
+        processes = self._processes
+        # This server never times out a sticky queue, so a worker that will die keeps no cache.
+        connection, cached = processes.connection(host), not self._restarts
+        request = m.StartWorker(connection, TASK_QUEUE, cached, processes.converter, tasks)
+        await processes.hosts.ask(host, request)
+
+    async def pause_workflows(self) -> None:
+        """Take no workflow task until the next `start`. Activities go on."""
+        if not self._split:
+            raise RuntimeError("A check that uses `lab.one_task()` needs @check(races=True).")
+        await self.ensure()
+        await self._processes.skipper.settle()
+        self._processes.skipper.workers.workflows_paused = True
+        await self._end(self.host)
+        self.host = None
 
     async def serve(self, name: str) -> list[m.WorkerInfo]:
         """In its place, run the lab's `name(client)`, which makes workers of its own.
@@ -39,7 +63,8 @@ class Worker:
         Gives those workers. The process ends when the function does.
         """
         processes = self._processes
-        self.host, self._types = await processes.load("main", self.code)
+        self.host, self._types = await processes.load("main", self.code, self._starts % 2 == 1)
+        self._starts += 1
         request = m.RunMain(name, processes.connection(self.host), not self._restarts)
         try:
             infos = await processes.hosts.ask(self.host, request)
@@ -78,7 +103,7 @@ class Worker:
         except Failed as failure:
             if failure.finding.code != "exited":
                 raise
-            await self._kill(self.host)
+            await self._kill()
         return self.host is not None
 
     async def stop(self) -> None:
@@ -86,15 +111,20 @@ class Worker:
         self._require_restarts()
         if self.host:
             await self._processes.skipper.settle()
-            await self._kill(self.host)
+            await self._kill()
 
-    async def _kill(self, host: Host) -> None:
-        skipper = self._processes.skipper
-        skipper.workers.dead[host.identity] = await skipper.read_clock()
-        skipper.workers.queues.clear()
-        await self._processes.hosts.kill(host)
-        self.host = None
-        await skipper.settle()
+    async def _kill(self) -> None:
+        self._processes.skipper.workers.queues.clear()
+        await self._end(self.host)
+        await self._end(self._activity_host)
+        self.host = self._activity_host = None
+        await self._processes.skipper.settle()
+
+    async def _end(self, host: Host | None) -> None:
+        if host:
+            skipper = self._processes.skipper
+            skipper.workers.dead[host.identity] = await skipper.read_clock()
+            await self._processes.hosts.kill(host)
 
     def _require_restarts(self) -> None:
         if not self._restarts:

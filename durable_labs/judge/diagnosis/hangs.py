@@ -12,7 +12,15 @@ from durable_labs.judge.failure import Failed
 from durable_labs.model.causes import explain, explain_error, recognise
 from durable_labs.model.finding import Finding
 
-_CODING_ERRORS = ("AttributeError", "NameError", "TypeError", "UnboundLocalError")
+_CODING_ERRORS = (
+    "AttributeError",
+    "IndexError",
+    "KeyError",
+    "NameError",
+    "TypeError",
+    "UnboundLocalError",
+    "ZeroDivisionError",
+)
 
 
 class Wedged(Failed):

@@ -49,6 +49,7 @@ class LabProcesses:
         own = import_own_services(spec.root)
         self._services = {name: m.Code(*service) for name, service in own.items()}
         self._roles: dict[str, Host] = {}
+        self._origins: dict[str, ForkServer] = {}
         self._server: Server | None = None
         self._earlier: set[str] = set()
         self._scenarios = self._pauses_at_start = 0
@@ -85,6 +86,7 @@ class LabProcesses:
         self.test_servers.close()
         if is_old or not await skipper.end_parked_runs():
             await self.stop(spare=self._roles.get("replayer"))
+        await self.dismiss("activities")
         await self.dismiss("main")  # Its workers and signal handlers cannot be undone.
 
     async def stop(self, spare: Host | None = None) -> None:
@@ -120,14 +122,19 @@ class LabProcesses:
         return await self.skipper.world.answer(host.identity, request)
 
     async def load(
-        self, role: str, code: Answer, fork_server: ForkServer | None = None
+        self, role: str, code: Answer, elsewhere: bool = False
     ) -> tuple[Host, list[str | None]]:
-        """The host with this role, with the code imported afresh, and the code's workflow types."""
+        """The host with this role, with the code imported afresh, and the code's workflow types.
+
+        One that is `elsewhere` has another hash seed, time zone, locale and environment.
+        """
         if code is self.answer and self.unloadable:
             raise self.unloadable
+        fork_server = self._fork_servers.replays if elsewhere else self._fork_servers.workers
         host = self._roles.get(role)
-        if host not in self.hosts.live:
-            host = await self.hosts.start(fork_server or self._fork_servers.workers)
+        if host not in self.hosts.live or self._origins[role] is not fork_server:
+            await self.dismiss(role)
+            host, self._origins[role] = await self.hosts.start(fork_server), fork_server
         self._roles[role], path = host, str(code.path)
         self.files[path] = code.source
         host.files.add(path)
@@ -146,7 +153,7 @@ class LabProcesses:
 
         The host is not shown the values that it has to produce, so its word is never taken.
         """
-        host, _ = await self.load("replayer", code, self._fork_servers.replays)
+        host, _ = await self.load("replayer", code, elsewhere=True)
         sent = histories if self.converter else map(without_values, histories)
         replies = await self.hosts.ask(host, m.Replay([*map(pack, sent)], any_ids, self.converter))
         try:

@@ -26,6 +26,7 @@ class Workers:
     """Empty while no worker is up."""
     slots: dict[tuple[str, str], float] = field(default_factory=dict)
     """How many tasks can run at once, by queue and kind of step. Without an entry, any number."""
+    workflows_paused: bool = False
     dead: dict[str, float] = field(default_factory=dict)
     """When each killed worker died, by identity."""
     broken: set[str] = field(default_factory=set)
@@ -132,7 +133,8 @@ class Readiness:
     def _await_poller(self, queue: str, step: Step) -> None:
         slots = self.workers.slots.get((queue, step.kind), math.inf)
         full = step.kind == "activity" and 0 < slots < math.inf and self._taken(queue) >= slots
-        if not self.workers.queues or full:
+        paused = step.kind == "workflow" and self.workers.workflows_paused
+        if not self.workers.queues or full or paused:
             self.idle_locks += 1
         elif queue in self.workers.queues and slots:
             self.runnable = True
