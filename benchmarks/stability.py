@@ -33,15 +33,19 @@ def processes_using(scratch):
     return [p for p in found if (p.info["environ"] or {}).get("TMPDIR") == scratch]
 
 
+def left_behind(scratch):
+    deadline = time.monotonic() + 5
+    while processes_using(scratch) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return [*processes_using(scratch), *Path(scratch).iterdir()]
+
+
 def run(command, busy):
     """The command's exit code and output, and whatever it left behind."""
     with tempfile.TemporaryDirectory() as scratch, busy_cores(os.cpu_count() * busy):
         environment = ENVIRONMENT | {"TMPDIR": scratch}
         done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-        deadline = time.monotonic() + 5
-        while processes_using(scratch) and time.monotonic() < deadline:
-            time.sleep(0.05)
-        return done, [*processes_using(scratch), *Path(scratch).iterdir()]
+        return done, left_behind(scratch)
 
 
 def shortfalls(output):
