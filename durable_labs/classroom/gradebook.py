@@ -9,7 +9,9 @@ from durable_labs.course import LabSpec
 
 def gradebook(grades: Sequence[Grade], labs: Sequence[LabSpec]) -> bytes:
     about = ["student", "name", "id", "email", "status", "late", "score", "max_score"]
-    rows: list[Sequence[str | int | None]] = [[*about, *(f"lab{lab.id}" for lab in labs), "notes"]]
+    rows: list[Sequence[str | float | None]] = [
+        [*about, *(f"lab{lab.id}" for lab in labs), "notes"]
+    ]
     for grade in grades:
         who = grade.student.person
         rows.append(

@@ -7,7 +7,7 @@ from typing import Any
 
 from durable_labs import __version__
 from durable_labs.classroom.console import log_line
-from durable_labs.classroom.record import Grade, Submission
+from durable_labs.classroom.record import WITHHELD, Grade, Submission
 from durable_labs.classroom.store import Store, read_json
 from durable_labs.course import LabSpec, fingerprint
 from durable_labs.course.answers import Answer
@@ -73,6 +73,9 @@ class Marking:
         return {
             "score": grade.score,
             "max_score": grade.max_score,
+            "grader_score": grade.grader_score,
+            "adjustments": list(grade.adjustments),
+            "comment": grade.comment,
             "student": {"key": who.key, "name": who.name, "id": who.id, "email": who.email},
             "status": grade.status,
             "late": who.late,
@@ -94,7 +97,7 @@ class Marking:
             return
         store.withdraw(key)
         title = grade.student.person.name or key
-        if grade.score is None:
+        if grade.status in WITHHELD:
             title += " (not final)"
         try:
             result = save_histories(result, folder / "histories", folder)

@@ -72,11 +72,14 @@ class Overview:
         )
 
 
-def _distribution(scores: Sequence[int], top: int) -> list[Bar]:
+def _distribution(scores: Sequence[float], top: int) -> list[Bar]:
     """Ranges of equal width, and full marks on their own."""
     width = max(1, -(-top // (_BARS - 1)))
     spans = [(low, min(low + width, top) - 1) for low in range(0, top, width)] + [(top, top)]
     return [
-        Bar(f"{low}\u2013{high}" if high > low else str(low), sum(low <= s <= high for s in scores))
+        Bar(
+            f"{low}\u2013{high}" if high > low else str(low),
+            sum(low <= s < high + 1 for s in scores),
+        )
         for low, high in spans
     ]

@@ -6,7 +6,9 @@ from typing import Literal
 from durable_labs.classroom.people import Person, Student
 from durable_labs.model.result import Result
 
-Status = Literal["graded", "empty", "missing", "ambiguous", "unsettled", "refused", "error"]
+Status = Literal[
+    "graded", "empty", "missing", "excused", "ambiguous", "unsettled", "refused", "error"
+]
 WITHHELD = ("ambiguous", "unsettled", "refused", "error")
 """These have no score, so that none is ever mistaken for a zero."""
 
@@ -54,15 +56,22 @@ class Grade:
     student: Student
     status: Status
     max_score: int
-    labs: dict[str, tuple[int, int]]
-    """The score and the maximum of each lab that has a score."""
+    labs: dict[str, tuple[float, int]]
+    """The score that counts, and the maximum, of each lab that has a score."""
+    score: float | None
+    """The mark that counts. None if it is withheld, or the student is excused."""
+    grader_score: int | None
+    """What the checks alone gave. None if some lab could not be graded."""
+    adjustments: tuple[str, ...] = ()
+    """Each step from the grader's score to the mark, as a sentence for the student."""
+    comment: str = ""
+    """From the instructor to the student."""
 
     @classmethod
     def of(cls, submission: Submission, result: Result, max_score: int) -> "Grade":
-        scored = {r.id: (r.score, r.max_score) for r in result.labs if r.status != "error"}
+        """Before any adjustment."""
+        scored = [lab for lab in result.labs if lab.status != "error"]
         status = "error" if len(scored) < len(result.labs) else submission.status
-        return cls(submission.student, status, max_score, scored)
-
-    @property
-    def score(self) -> int | None:
-        return None if self.status in WITHHELD else sum(score for score, _ in self.labs.values())
+        score = None if status in WITHHELD else result.score
+        labs = {lab.id: (lab.score, lab.max_score) for lab in scored}
+        return cls(submission.student, status, max_score, {**labs}, score, score)

@@ -68,7 +68,7 @@ def number(cell: str) -> float | None:
     return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 
-def to_csv(rows: Iterable[Sequence[str | int | None]]) -> bytes:
+def to_csv(rows: Iterable[Sequence[str | float | None]]) -> bytes:
     """The byte-order mark tells Excel that it is UTF-8, and no text can act as a formula."""
     text = io.StringIO()
     for row in rows:
