@@ -140,10 +140,10 @@ class Model:
             state = waiter.state
             met = {name: bool(self.channels[name]) for name in state.channels}
             conditions = [*met.values(), waiter.fired] if state.timer else [*met.values()]
-        if all(conditions) if state.all else any(conditions):
-            self.waiters.remove(waiter)
-            received = {name: self.channels[name].pop(0) for name in met if met[name]}
-            self._ask_state("execute", waiter.name, waiter.fired, received)
+            if all(conditions) if state.all else any(conditions):
+                self.waiters.remove(waiter)
+                received = {name: self.channels[name].pop(0) for name in met if met[name]}
+                self._ask_state("execute", waiter.name, waiter.fired, received)
 
     def _end(self, ending: dict[str, Any]) -> None:
         self.unheard = [name for waiter in self.waiters for name in waiter.state.channels]
