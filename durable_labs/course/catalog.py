@@ -10,6 +10,7 @@ from typing import Self
 from durable_labs.course.checks import CheckLists
 from durable_labs.course.spec import LabSpec
 from durable_labs.errors import UsageError
+from durable_labs.files import show_path
 
 _GRADERS = "graders/*/test_lab[0-9]*_*.py"
 
@@ -48,9 +49,15 @@ class Course:
     def labs(self) -> list[LabSpec]:
         graders = sorted(self.root.glob(_GRADERS))
         lists = CheckLists(self.root)
-        return [
-            LabSpec(self.root, g.parent.name, g.stem.removeprefix("test_"), lists) for g in graders
-        ]
+        labs: dict[str, LabSpec] = {}
+        for grader in graders:
+            lab = LabSpec(self.root, grader.parent.name, grader.stem.removeprefix("test_"), lists)
+            if (first := labs.setdefault(lab.id, lab)) is not lab:
+                raise UsageError(
+                    f"Lab {lab.id} has two graders: {show_path(first.grader)} and "
+                    f"{show_path(grader)}. Remove one, or give it another number."
+                )
+        return list(labs.values())
 
     def select(self, words: Sequence[str]) -> list[LabSpec]:
         """The labs named by number, name, file, track or range. No words select them all."""

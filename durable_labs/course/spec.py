@@ -68,6 +68,13 @@ class LabSpec:
         return plain[1] if plain else str(self.front_matter["title"])
 
     @property
+    def hidden_points(self) -> int:
+        """Those of its hidden checks. A hand-out lacks the checks, so its lesson has the number."""
+        if stated := re.search(r"(?m)^hidden_points: (\d+)$", self._lesson_parts[0]):
+            return int(stated[1])
+        return sum(check.points for check in self.checks if check.hidden)
+
+    @property
     def text(self) -> str:
         """The lesson, without its front matter and its hints."""
         return self._lesson_parts[1].partition("\n## Hints\n")[0].strip()

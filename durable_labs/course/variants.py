@@ -55,6 +55,13 @@ def _wrong(lab: LabSpec, name: str, entry: dict[str, Any]) -> Variant:
         if source.count(old) != 1:
             raise ValueError(f"[{name}] replaces {old!r}, which occurs {source.count(old)} times.")
         source = source.replace(old, new)
+    for key in ("at", "also"):
+        text = entry.get(key, "")
+        if not isinstance(text, str) or not any(text in line for line in source.split("\n")):
+            raise ValueError(
+                f"[{name}] has {key} = {text!r}. That must be text on one line of the answer, "
+                "after its edits."
+            )
     catch = Catch(
         entry["check"], entry["finding"], entry["at"], entry.get("promise"), entry.get("also", "")
     )
