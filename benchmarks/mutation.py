@@ -8,6 +8,7 @@ import json
 import sys
 import tomllib
 from collections import Counter
+from dataclasses import replace
 
 from mutants import mutants_of
 from timing import ROOT
@@ -20,17 +21,16 @@ from durable_labs.grading.judges import Judges
 
 def stop_at_the_first_failure():
     """Judges are forked from this process, and inherit this."""
-    from durable_labs.judge import examples
     from durable_labs.judge.scorecard import Scorecard
 
     judge = Scorecard._judge
 
-    async def judge_unless_failed(sheet, *args):
+    async def judge_unless_failed(sheet, spec, check, lab):
         if any(result.status != "passed" for result in sheet._results.values()):
             return "blocked", None, ""
-        return await judge(sheet, *args)
+        return await judge(sheet, spec, replace(check, shrinks=0), lab)
 
-    Scorecard._judge, examples._SHRINKS = judge_unless_failed, 0
+    Scorecard._judge = judge_unless_failed
 
 
 def equivalents(lab):

@@ -33,6 +33,7 @@ from durable_labs.judge.failure import (
     Blame,
     Definition,
     Failed,
+    Mention,
     Option,
     RetryScenario,
     expect,

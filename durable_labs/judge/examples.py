@@ -19,8 +19,6 @@ providers._get_local_constants = Constants
 
 set_hypothesis_home_dir(find_workspace() / ".labs" / "hypothesis")
 
-_SHRINKS = 15
-
 
 class _Falsified(Exception):
     pass
@@ -36,12 +34,12 @@ def search(
     seed: int,
     failure_of: Callable[[dict[str, Any]], str | None],
     worth_shrinking: Callable[[str], bool],
+    shrinks: int,
 ) -> dict[str, Any] | None:
     """The smallest inputs found for which `failure_of` gives a code, the same code as at first."""
     smallest: dict[str, Any] | None = None
     first: str | None = None
     tried: dict[str, str | None] = {}
-    shrinks = _SHRINKS
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -75,4 +73,4 @@ def search(
 
 def warm_up() -> None:
     """Hypothesis sets itself up on first use. Done before forking, that is done only once."""
-    search({"number": strategies.integers()}, 2, 0, lambda _: None, bool)
+    search({"number": strategies.integers()}, 2, 0, lambda _: None, bool, 0)

@@ -25,12 +25,20 @@ class Option:
     name: str
 
 
+@dataclass(frozen=True)
+class Mention:
+    """The last statement or expression that begins with this pattern, in one function or in all."""
+
+    pattern: str
+    within: str = ""
+
+
 class Placed(Protocol):
     @property
     def place(self) -> "Step | Place | None": ...
 
 
-Blame = Step | Place | Definition | Option | Placed | None
+Blame = Step | Place | Definition | Mention | Option | Placed | None
 """What a finding points at. A run stands for the line where it waits or returned."""
 
 Also = Sequence[tuple[Blame, str]]

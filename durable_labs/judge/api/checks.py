@@ -40,6 +40,7 @@ class Check:
     examples: Sequence[Mapping[str, Any]]
     given: Mapping[str, "SearchStrategy[Any]"]
     draws: int
+    shrinks: int
     budget: Budget
     restarts: bool
     crashes: bool
@@ -72,6 +73,7 @@ class Check:
                 seed,
                 lambda values: asyncio.run_coroutine_threadsafe(failure_of(values), loop).result(),
                 lambda code: not code.startswith(_NOT_SHRUNK),
+                self.shrinks,
             )
             if smallest is not None:
                 return outcomes[repr(smallest)]
@@ -142,6 +144,7 @@ def check(
     examples: Sequence[Mapping[str, Any]] = (),
     given: Mapping[str, "SearchStrategy[Any]"] | None = None,
     draws: int = 5,
+    shrinks: int = 15,
     needs: Sequence[object] = (),
     replays: bool = False,
     restarts: bool = False,
@@ -176,6 +179,7 @@ def check(
             examples,
             given or {},
             draws,
+            shrinks,
             budget,
             restarts,
             crashes,

@@ -8,7 +8,7 @@ from durable_labs.history.steps import Step
 from durable_labs.history.values import chain
 from durable_labs.judge.api.lab import Lab
 from durable_labs.judge.diagnosis.syntax import Syntax
-from durable_labs.judge.failure import Blame, Definition, Option
+from durable_labs.judge.failure import Blame, Definition, Mention, Option
 from durable_labs.model.finding import Place
 from durable_labs.model.frames import first_place, places_in
 from durable_labs.protocol.messages import RunTrace
@@ -18,7 +18,7 @@ Traces = dict[str, RunTrace]
 
 
 def step_of(at: Blame) -> Step | None:
-    if at is None or isinstance(at, Place | Definition):
+    if at is None or isinstance(at, Place | Definition | Mention):
         return None
     if isinstance(at, Option):
         return at.step
@@ -42,6 +42,8 @@ class Places:
             return at
         if isinstance(at, Definition):
             return self.on_line(self.syntax.definition(at.name))
+        if isinstance(at, Mention):
+            return self.on_line(self.syntax.mention(at.pattern, at.within))
         if isinstance(at, Option):
             place = self.of(at.step)
             option = self.option(place, at.name)

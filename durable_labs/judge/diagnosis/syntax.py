@@ -23,6 +23,14 @@ class Syntax:
                 return node.lineno
         return None
 
+    def mention(self, pattern: str, within: str) -> int | None:
+        """The last line where such code begins, in the function of that name if one is given."""
+        function = self._function(self.definition(within) or 0)
+        nodes = self._nodes if not within else ast.walk(function) if function else ()
+        code = (n for n in nodes if isinstance(n, ast.stmt | ast.expr | ast.ExceptHandler))
+        lines = (n.lineno for n in code if re.match(pattern, ast.unparse(n).strip()))
+        return max(lines, default=None)
+
     def enclosing_loop(self, line: int) -> int | None:
         loops = (n for n in self._nodes if isinstance(n, ast.While) and _spans(n, line))
         return next((loop.lineno for loop in loops), None)
