@@ -57,8 +57,10 @@ def _gaps(lab: LabSpec, right: list[Variant], wrong: list[Variant]) -> Iterator[
         if check.name not in named:
             yield f"no wrong variant fails '{check.name}'"
     yield from _promise_gaps(lab, mistakes)
-    for task in sorted({check.task for check in lab.checks}):
-        if len(lab.hints(task)) != HINTS:
+    tasks = sorted({check.task for check in lab.checks})
+    has_hints = any(map(lab.hints, tasks))
+    for task in tasks:
+        if has_hints and len(lab.hints(task)) != HINTS:
             yield f"task {task} needs {HINTS} hints"
 
 

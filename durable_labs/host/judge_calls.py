@@ -15,7 +15,12 @@ from weakref import WeakSet
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
-from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
+from temporalio.worker import (
+    ActivityInboundInterceptor,
+    ActivityOutboundInterceptor,
+    ExecuteActivityInput,
+    Interceptor,
+)
 
 from durable_labs.model.causes import explain
 from durable_labs.model.finding import Finding
@@ -127,6 +132,9 @@ class _JudgedActivity(ActivityInboundInterceptor):
         super().__init__(next)
         self._judge = judge
 
+    def init(self, outbound: ActivityOutboundInterceptor) -> None:
+        super().init(_NotedHeartbeats(outbound, self._judge))
+
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:
         judge, name, place = self._judge, activity.info().activity_type, source.defined_at(input.fn)
         completes_later = False
@@ -145,6 +153,21 @@ class _JudgedActivity(ActivityInboundInterceptor):
             raise
         finally:
             judge.send(m.EndActivity(completes_later))
+
+
+class _NotedHeartbeats(ActivityOutboundInterceptor):
+    """Tells the judge of a heartbeat that is unlike the one before."""
+
+    def __init__(self, next: ActivityOutboundInterceptor, judge: JudgeCalls) -> None:
+        super().__init__(next)
+        self._judge = judge
+        self._last: object = None
+
+    def heartbeat(self, *details: Any) -> None:
+        if (kind := (source.here(), bool(details))) != self._last:
+            self._last = kind
+            self._judge.send(m.Heartbeat(bool(details)))
+        super().heartbeat(*details)
 
 
 def _exception(error: m.ErrorToRaise) -> Exception:

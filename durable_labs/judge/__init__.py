@@ -59,7 +59,7 @@ __all__ = [
     "FailedTest",
     "History",
     "Lab",
-    "Option",
+    "Mention", "Option",
     "Place",
     "Retries",
     "RetryScenario",

@@ -72,6 +72,7 @@ def fail(
     promise: int | None = None,
 ) -> NoReturn:
     """Fail the check. Without `fix`, causes.toml supplies why and what to try."""
+    _require_blame(at)
     finding = Finding(code, happened, fix) if fix else explain(code, happened)
     failure = Failed(finding, at, certain=False)
     failure.also, failure.promise = also, promise
@@ -89,8 +90,15 @@ def expect(
     promise: int | None = None,
 ) -> None:
     """Fail the check unless the condition holds."""
+    _require_blame(at)
     if not condition:
         fail(code, happened, fix, at=at, also=also, promise=promise)
+
+
+def _require_blame(at: object) -> None:
+    is_plain = at is None or isinstance(at, Step | Place | Definition | Mention | Option)
+    if not (is_plain or hasattr(type(at), "place") or hasattr(at, "place")):
+        raise TypeError(f'`at` is {at!r}. Give a Step, a Run, a Call, Definition("name") or None.')
 
 
 @contextmanager

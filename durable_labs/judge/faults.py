@@ -16,6 +16,8 @@ from durable_labs.services.operation import ServiceError, find, name_of, operati
 _CENTURY = 100 * 365 * 86400
 """The server's clock would overflow on a longer sleep."""
 
+_HEARTBEATS = 1000
+
 WAYS_TO_FAIL = ("plain", "chained", "misleading", "timeout", "lost reply")
 """What `lab.fail_by` can do to a call."""
 
@@ -90,6 +92,7 @@ class OutsideWorld:
     def __init__(self, now: Callable[[], float], progress: Callable[[], None], limit: int) -> None:
         self.states: dict[type, Any] = {}
         self.calls: list[Call] = []
+        self.heartbeats: list[Call] = []
         self.rules: list[Rule] = []
         self.running: dict[Attempt, tuple[str, Call]] = {}
         """The identity of each attempt's worker, and its call."""
@@ -126,6 +129,9 @@ class OutsideWorld:
                 self.calls.append(call)
                 self.running[attempt] = worker, call
                 return await self._apply_rules(call, "before") or m.JudgeReply()
+            case m.Heartbeat() if len(self.heartbeats) < _HEARTBEATS:
+                call.name, call.arguments = "heartbeat", {"has_details": request.has_details}
+                self.heartbeats.append(call)
             case m.FinishActivity() if attempt in self.running:
                 _, call = self.running[attempt]
                 call.took_effect = True

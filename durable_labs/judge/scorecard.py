@@ -38,9 +38,9 @@ class Scorecard:
         self, spec: CheckSpec, check: Check, lab: Lab
     ) -> tuple[CheckStatus, Finding | None, str]:
         needed = [self._results[name] for name in spec.needs if name in self._results]
-        explained = [
-            r.finding for r in self._results.values() if r.status == "failed" and r.finding
-        ]
+        unseen = {other.name for other in self._specs if other.hidden and not spec.hidden}
+        failed = [r for r in self._results.values() if r.status == "failed"]
+        explained = [r.finding for r in failed if r.finding and r.name not in unseen]
         if any(r.status != "passed" for r in needed) or (lab.processes.unloadable and explained):
             return "blocked", None, ""
         try:

@@ -279,6 +279,10 @@ class Sleep(FromCode):
     seconds: float
 
 
+class Heartbeat(FromCode):
+    has_details: bool
+
+
 class FinishActivity(FromCode):
     """It has its result, and has not yet reported it."""
 
@@ -320,6 +324,7 @@ JudgeRequest = (
     | BeginActivity
     | CallService
     | Sleep
+    | Heartbeat
     | FinishActivity
     | EndActivity
     | StartServer

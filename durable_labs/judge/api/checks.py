@@ -126,9 +126,12 @@ def checks_in(grader: Mapping[str, object]) -> list[CheckSpec]:
             raise ValueError(f"the name of the check `{name}` must begin with test_")
         if not all(need in specs for need in it.needs):
             raise ValueError(f"`{name}` needs something that is not a check above it")
+        if not it.hidden and any(specs[need].hidden for need in it.needs):
+            raise ValueError(f"`{name}` needs a hidden check, so it must be hidden too")
         needs = [specs[need].name for need in it.needs]
         if it.replays:
-            needs += [spec.name for other, spec in specs.items() if not _checks[other].replays]
+            live = [spec for other, spec in specs.items() if not _checks[other].replays]
+            needs += [spec.name for spec in live if it.hidden or not spec.hidden]
         specs[test] = CheckSpec(
             sentence(name), it.task, it.points, tuple(needs), it.promises, it.hidden
         )
@@ -204,6 +207,7 @@ def replay_check(
     task: int,
     points: int,
     promises: Sequence[int] = (),
+    hidden: bool = False,
     budget: Budget = Budget(),  # noqa: B008
 ) -> Callable[[Callable[[Lab], Awaitable[object]]], Scenario]:
     """Make a check that replays the recorded histories, and then the runs that this scenario makes.
@@ -218,9 +222,9 @@ def replay_check(
             await make_runs(lab)
             await lab.replay()
 
-        return check(task=task, points=points, replays=True, promises=promises, budget=budget)(
-            scenario
-        )
+        return check(
+            task=task, points=points, replays=True, promises=promises, hidden=hidden, budget=budget
+        )(scenario)
 
     return decorate
 

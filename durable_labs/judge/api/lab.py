@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from temporalio.api.failure.v1 import Failure
 from temporalio.client import Client
 
+from durable_labs.course.exam import replayed_by_default
 from durable_labs.files import show_path
 from durable_labs.history.files import read_history
 from durable_labs.history.packing import pack
@@ -143,6 +144,11 @@ class Lab:
         return [
             call for call in self.processes.skipper.world.calls if any(map(call.is_to, targets))
         ]
+
+    @property
+    def heartbeats(self) -> list[Call]:
+        """Those from another line than the attempt's last, or that differ in `has_details`."""
+        return self.processes.skipper.world.heartbeats
 
     def substitute(self, target: Target, result: Any, *, when: When = None) -> Rule:
         """Answer in the target's place, with this value or with `result(call)`."""
@@ -276,7 +282,9 @@ class Lab:
     async def replay_recorded(self, *names: str) -> None:
         """Replay these of the lab's recorded histories, or all of them."""
         folder = self.processes.spec.histories
-        paths = [folder / f"{name}.json" for name in names] or sorted(folder.glob("*.json"))
+        paths = [folder / f"{name}.json" for name in names] or replayed_by_default(
+            self.processes.spec
+        )
         # Activity IDs are the learner's choice, and these runs are not theirs.
         await self._replay([(show_path(path), read_history(path)) for path in paths], any_ids=True)
 

@@ -105,7 +105,8 @@ class Syntax:
                         yield ast.keyword(str(key.value), value)
             elif isinstance(part, ast.keyword):
                 yield part
-                for value in self._values_of(part.value) if depth else ():
+            for argument in _arguments(part) if depth else ():
+                for value in self._values_of(argument):
                     yield from self._keywords(value, depth - 1)
 
     def _values_of(self, name: ast.expr) -> Iterator[ast.expr]:
@@ -126,6 +127,12 @@ def _own_parts(node: ast.AST | None) -> Iterator[ast.AST]:
         for child in ast.iter_child_nodes(node):
             if not isinstance(child, ast.stmt):
                 yield from _own_parts(child)
+
+
+def _arguments(node: ast.AST) -> list[ast.expr]:
+    if isinstance(node, ast.keyword):
+        return [node.value]
+    return node.args if isinstance(node, ast.Call) else []
 
 
 def _variable(node: ast.AST) -> str | None:
