@@ -1,5 +1,6 @@
 """A process that imports slow modules once, and forks a copy of itself for each request."""
 
+import asyncio
 import contextlib
 import os
 import selectors
@@ -10,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from durable_labs.errors import KitError
 from durable_labs.processes import cores, start
 
 _REQUEST = struct.Struct("i")
@@ -51,17 +53,53 @@ class ForkServer:
         self.send([end.fileno() for end in theirs])
         return Sockets(*ours), Sockets(*theirs)
 
+    async def start_child(self) -> tuple[int, Sockets]:
+        """A new child's ID, and our ends of its connections."""
+        ours, theirs = zip(*(socket.socketpair() for _ in Sockets._fields), strict=True)
+        sockets = Sockets(*ours)
+        try:
+            self.send([end.fileno() for end in theirs])
+            return await _read_id(sockets.lease, self._socket), sockets
+        except BaseException:
+            for end in ours:
+                end.close()
+            raise
+        finally:  # No sooner: macOS can discard a socket that is closed while it is on its way.
+            for end in theirs:
+                end.close()
+
     def send(self, descriptors: Sequence[int]) -> None:
         request = _REQUEST.pack(cores.kept_to())
         try:
             socket.send_fds(self._socket, [request], descriptors)
-        except ConnectionError:  # A child killed it.
+        except OSError:  # A child killed it. On macOS that need not be a ConnectionError.
             self._socket.close()
             self._socket = self._start()
             socket.send_fds(self._socket, [request], descriptors)
 
     def close(self) -> None:
         self._socket.close()
+
+
+async def _read_id(lease: socket.socket, requests: socket.socket) -> int:
+    """We still hold the lease's other end, so only `requests` can show that the server has died."""
+    lease.setblocking(False)
+    answer = asyncio.ensure_future(asyncio.get_running_loop().sock_recv(lease, 32))
+    try:
+        while not (await asyncio.wait([answer], timeout=0.05))[0]:
+            if _has_ended(requests):
+                raise KitError("A host for the lab's code could not be started.")
+        return int(answer.result())
+    finally:
+        answer.cancel()
+        asyncio.get_running_loop().remove_reader(lease)
+
+
+def _has_ended(connection: socket.socket) -> bool:
+    try:
+        return not connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
 
 
 def receive(requests: socket.socket, most: int) -> tuple[int, list[int]] | None:
@@ -94,7 +132,7 @@ def serve(requests: socket.socket, run: Callable[[Sockets], object]) -> None:
                 pid = start.fork(partial(become_child, sockets, core))
                 for theirs in (sockets.channel, sockets.output, sockets.stacks):
                     theirs.close()
-                with contextlib.suppress(ConnectionError):
+                with contextlib.suppress(OSError):  # The asker has gone.
                     sockets.lease.send(b"%d\n" % pid)
                 selector.register(sockets.lease, selectors.EVENT_READ, (pid, sockets.lease))
             else:

@@ -24,7 +24,7 @@ class Link:
 
     def send(self, message: object) -> None:
         """If the other end has gone, reading finds that out."""
-        with suppress(ConnectionError):
+        with suppress(OSError):  # On macOS it may be ENOTCONN or EPROTOTYPE.
             self.socket.sendall(encode(message))
 
     def read(self) -> list[Any]:
