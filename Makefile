@@ -1,11 +1,6 @@
-PYTHON ?= python3
 BIN := .venv/bin
-LABS := $(BIN)/labs
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-# The learner's targets are those that `labs init` writes into a workspace.
-SETUP := $(LABS)
-include durable_labs/student/workspace/Makefile
+include durable_labs/student/setup.mk
 
 .PHONY: test test-slow verify bench mutants stability lint lock dev-server
 
@@ -24,7 +19,7 @@ bench: $(LABS) ## Measure speed beside the baselines. Keep the machine quiet
 	for script in speed first_failure replay classroom; do $(BIN)/python benchmarks/$$script.py || exit; done
 
 mutants: $(LABS) ## Grade mechanical mutants of the solutions (LAB=103 for one)
-	@$(PIP) mutmut==3.10.0
+	@$(INSTALL) add mutmut==3.10.0
 	$(BIN)/python benchmarks/mutation.py $(LAB)
 
 stability: $(LABS) ## Grade the solutions under 30 seeds, half of them on busy cores
@@ -45,15 +40,6 @@ lock: ## Rebuild the lock files from pyproject.toml (needs uv)
 	uv pip compile -q --universal --python-version 3.11 --generate-hashes --no-header \
 		--group dev -c requirements.lock -o requirements-dev.lock
 
-$(LABS): requirements.lock
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Durable Labs needs Python 3.11 or newer. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)")'
-	@echo "Setting up .venv. This happens once." >&2
-	@$(PYTHON) -m venv .venv
-	@$(PIP) --require-hashes -r requirements.lock
-	@$(PIP) --no-deps --no-build-isolation --editable .
-	@$(BIN)/python -m compileall -q durable_labs
-	@touch $@
-
 $(BIN)/mypy: requirements-dev.lock $(LABS)
-	@$(PIP) --require-hashes -r requirements-dev.lock
+	@$(INSTALL) add -r requirements-dev.lock
 	@touch $@

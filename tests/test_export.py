@@ -100,7 +100,7 @@ def test_a_hand_out_of_one_track_grades(tmp_path):
     script.parent.mkdir(parents=True)
     script.write_text(f'#!/bin/sh\nexec "{sys.executable}" -m durable_labs "$@"\n')
     script.chmod(0o755)
-    done = run("make", "grade", cwd=out)
+    done = run("make", "grade", "SETUP=", cwd=out)
     assert "1 of 8 labs, 10 / 80 points" in done.stdout, done.stderr
 
 

@@ -53,6 +53,15 @@ def test_the_json_and_junit_reports_agree(tmp_path):
 
 
 @pytest.mark.slow
+def test_prints_under_passing_checks_are_shown_only_when_asked_for(workspace):
+    noisy = "    print(*range(100, 120), sep='\\n')\n    return input.a"
+    answer(workspace / "exercises/1_foundations", "101", ("    return input.a", noisy))
+    assert "printed" not in labs("grade", "101", cwd=workspace).stdout
+    for names in (["101"], []):
+        assert "| 119\n" in labs("grade", *names, "--prints", cwd=workspace).stdout
+
+
+@pytest.mark.slow
 def test_prints_and_logs_are_shown_as_text_without_sdk_noise(tmp_path):
     noisy = "    print('\\x1b[2Jhello [bold]')\n    activity.logger.info('logged')\n    1 / 0"
     answer(tmp_path, "101", ("    return input.a + input.b", noisy))

@@ -82,14 +82,15 @@ def test_an_installed_kit_works_anywhere(request, tmp_path, source, lab):
     where = "from durable_labs.course import Course; print(Course.find().root)"
     assert run(python, "-c", where, cwd=tmp_path).strip() == str(packages / "durable_labs/_course")
 
-    assert "make grade" in run(environment / "bin" / "labs", "init", workspace, cwd=tmp_path)
+    assert "  make\n" in run(environment / "bin" / "labs", "init", workspace, cwd=tmp_path)
+    assert "Begin lab 101" in run("make", cwd=workspace)
     untouched = run("make", "grade", cwd=workspace, code=2)
     assert untouched.count("not started") == len(COURSE.labs)
     assert "run   make grade LAB=101" in untouched
     COURSE.one(lab).exercise(workspace).write_text(solution(lab))
     assert "10 / 10 points" in run("make", "grade", f"LAB={lab}", cwd=workspace)
     assert "same as the solution" in run("make", "solution", cwd=workspace)
-    assert "make watch" in run("make", cwd=workspace)
+    assert "make watch" in run("make", "help", cwd=workspace)
     assert "Up to date" in run(".venv/bin/labs", "update", cwd=workspace)
 
 
@@ -109,7 +110,7 @@ def test_init_overwrites_nothing(tmp_path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("mine")
     done = labs("init", tmp_path)
-    assert (done.stdout.count("Left as it was"), "labs grade" in done.stdout) == (3, True)
+    assert (done.stdout.count("Left as it was"), "labs list" in done.stdout) == (3, True)
     assert [path.read_text() for path in mine] == ["mine"] * 3
     before = contents(tmp_path)
     assert labs("init", tmp_path).returncode == 0
@@ -146,8 +147,3 @@ def test_update_brings_corrections_and_leaves_answers_alone(tmp_path):
     (workspace / "exercises/.handout.json").write_text("damaged")
     assert labs("update", cwd=workspace).returncode == 0
     assert solved.exercise(workspace).read_text() == "my answer"
-
-
-def test_a_clone_is_updated_with_git():
-    done = labs("update")
-    assert (done.returncode, "git pull" in done.stderr) == (2, True)

@@ -127,7 +127,7 @@ def test_students(shell, tmp_path_factory):
     }
     script = " && ".join(*examples("students"))
 
-    assert "run   make grade LAB=101" in shell.run([script], {script: 2})[0]
+    assert "run   make grade LAB=101" in shell.run([script])[0]
 
 
 def test_instructors(shell, dev_server):

@@ -215,3 +215,19 @@ def test_a_damaged_result_is_ignored(workspace):
         assert re.search(r"\? 101 .* not graded", said("list", cwd=workspace))
     file.write_text(text)
     assert "✗ 101" in said("list", cwd=workspace)
+
+
+def test_the_list_ends_with_what_to_do_next(workspace):
+    assert said("list", cwd=workspace).endswith(f"{LAB.file_name}\n  run   labs grade 101\n")
+    LAB.exercise(workspace).write_text("begun = True")
+    assert "Go on with lab 101:" in said("list", cwd=workspace)
+
+
+def test_a_diagram_is_pointed_to_and_not_spelled_out():
+    shown = render("Before\n\n```mermaid\nflowchart\n```\n\n```python\nafter\n```", Console())
+    assert [it in shown for it in ("Before", "diagram", "flowchart", "after")] == [
+        True,
+        True,
+        False,
+        True,
+    ]

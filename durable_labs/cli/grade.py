@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from durable_labs.cli.options import OUTPUT, PATH, labs_argument, seed_option, write
+from durable_labs.cli.options import OUTPUT, PATH, labs_argument, prints_option, seed_option, write
 from durable_labs.errors import UsageError
 
 
@@ -14,6 +14,7 @@ from durable_labs.errors import UsageError
 @click.option("--check", metavar="NAME", help="Only checks with this in their name.")
 @seed_option
 @click.option("--fresh", is_flag=True, help="Grade even what has not changed.")
+@prints_option
 @click.option("--debug", is_flag=True, help="Stop at breakpoints, with no deadlines.")
 @click.option("--json", "json_path", type=OUTPUT, help="Write the result as JSON; - for stdout.")
 @click.option("--html", "html_path", type=OUTPUT, help="Write a report with timelines.")
@@ -24,6 +25,7 @@ def grade(
     check: str | None,
     seed: int,
     fresh: bool,
+    prints: bool,
     debug: bool,
     json_path: Path | None,
     html_path: Path | None,
@@ -35,6 +37,7 @@ def grade(
     from durable_labs.cli.console import console_beside
     from durable_labs.course import Course, find_workspace
     from durable_labs.grading.judges import Judges
+    from durable_labs.report.terminal import TerminalReport
     from durable_labs.student.grade import grade_and_report, plan
     from durable_labs.student.progress import turn_to
 
@@ -50,8 +53,9 @@ def grade(
     if remember and len(jobs) == 1:
         turn_to(jobs[0].lab, find_workspace())
     console = console_beside(json_path, html_path, junit_path)
+    report = TerminalReport(console, single=len(jobs) == 1, prints=prints)
     with Judges() as judges:
-        result = grade_and_report(course, jobs, judges, console, remember, fresh)
+        result = grade_and_report(course, jobs, judges, report, remember, fresh)
     if json_path:
         write(json_path, json.dumps(result.as_report(), indent=2) + "\n")
     if html_path:

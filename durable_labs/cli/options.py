@@ -11,6 +11,9 @@ PATH = click.Path(path_type=Path)
 OUTPUT = click.Path(path_type=Path, dir_okay=False, allow_dash=True)
 
 labs_argument = click.argument("names", metavar="[LAB]...", nargs=-1)
+prints_option = click.option(
+    "--prints", is_flag=True, help="Show all that your code prints, under passing checks too."
+)
 seed_option = click.option("--seed", type=int, default=0, help="Seed for the drawn inputs.")
 
 

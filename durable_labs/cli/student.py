@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from durable_labs.cli.options import PATH, labs_argument
+from durable_labs.cli.options import PATH, labs_argument, prints_option
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -29,7 +29,8 @@ def _begin() -> tuple["Course", "Progress", "Console"]:
 
 @click.command()
 @lab_argument
-def watch(name: str | None) -> None:
+@prints_option
+def watch(name: str | None, prints: bool) -> None:
     """Grade each lab as you save it."""
     from durable_labs.grading.judges import Judges
     from durable_labs.student.events import Events
@@ -38,17 +39,19 @@ def watch(name: str | None) -> None:
     course, progress, console = _begin()
     lab = course.one(name) if name else progress.current
     with Judges() as judges, Events(course.labs, progress.workspace) as events:
-        Watch(course.root, progress.workspace, judges, events, console).run(lab)
+        Watch(course.root, progress.workspace, judges, events, console, prints).run(lab)
 
 
 @click.command("list")
 @labs_argument
 def list_labs(names: tuple[str, ...]) -> None:
-    """Show your progress, without grading anything."""
-    from durable_labs.student.listing import print_list
+    """Show your progress and what to do next, without grading anything."""
+    from durable_labs.student.listing import print_list, print_next_step
 
     course, progress, console = _begin()
     print_list(progress, course.select(names), console)
+    if not names:
+        print_next_step(progress, console)
 
 
 @click.command()

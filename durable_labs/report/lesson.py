@@ -15,6 +15,8 @@ from durable_labs.text import printable
 
 # Only the terminal's own colours, which suit a light background too.
 _THEME = Theme({"markdown.code": "cyan", "markdown.h1": "bold", "markdown.h2": "bold magenta"})
+_DIAGRAM = re.compile(r"(?ms)^```mermaid\n.*?^```$")
+_DIAGRAM_NOTE = "*(A diagram goes here. A Markdown preview of the lesson's file draws it.)*"
 
 
 class _Heading(Heading):
@@ -51,7 +53,8 @@ class _Lesson(Markdown):
 
 def render(markdown: str, console: Console) -> str:
     """The text to write to this console, at most 100 columns wide."""
-    lesson = _Lesson(printable(markdown), code_theme="ansi_dark", hyperlinks=False)
+    text = _DIAGRAM.sub(_DIAGRAM_NOTE, printable(markdown))
+    lesson = _Lesson(text, code_theme="ansi_dark", hyperlinks=False)
     if console.no_color or not console.color_system:
         for token in (child for block in lesson.parsed for child in block.children or ()):
             if token.type == "code_inline":

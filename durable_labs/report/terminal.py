@@ -1,6 +1,7 @@
 """The report in a terminal, written as the checks finish."""
 
 import os
+import sys
 
 from rich.console import Console
 from rich.text import Text
@@ -10,7 +11,7 @@ from durable_labs.report.text import CHECK_MARKS, finding_lines, output_lines
 from durable_labs.text import printable
 
 COLOURS = {"passed": "green", "failed": "red", "error": "yellow"}
-_OUTPUT_LINES, _PASSING_OUTPUT_LINES = 12, 3
+_OUTPUT_LINES = 12
 
 
 def say(console: Console, text: str, style: str = "") -> None:
@@ -32,16 +33,19 @@ class TerminalReport:
     """One line for each lab, and every check of the labs that need attention.
 
     A `brief` report explains only the first failure, so that it stays on the screen.
+    What the code printed is shown under failing checks, cut short, or with `prints` under all.
     """
 
-    def __init__(self, console: Console, single: bool, brief: bool = False) -> None:
+    def __init__(
+        self, console: Console, single: bool, brief: bool = False, prints: bool = False
+    ) -> None:
         self._console = console
         self._single = single
         self._brief = brief
+        self._prints = prints
         self._width = max(40, min(console.width, 100))
         self._outputs: set[str] = set()
         self._explained = False
-        self._passing_output_shown = False
 
     def begin(self, lab_id: str, title: str) -> None:
         if self._single:
@@ -55,8 +59,7 @@ class TerminalReport:
         if self._single:
             return
         self.lab_row(lab)
-        self._passing_output_shown = False
-        if lab.status in ("failed", "error"):
+        if lab.status in ("failed", "error") or (self._prints and lab.status == "passed"):
             for check in lab.checks:
                 self._check(check)
 
@@ -94,11 +97,9 @@ class TerminalReport:
             for index, line in enumerate(finding_lines(check.finding, self._width - 4)):
                 self._line(f"    {line}", "cyan" if index == 0 and check.finding.file else "")
             self._line("")
-        if check.output and check.status == "passed":
-            if not self._passing_output_shown:
-                self._output(check.output, _PASSING_OUTPUT_LINES)
-            self._passing_output_shown = True
-        elif check.output and check.output not in self._outputs:
+        if check.output and self._prints:
+            self._output(check.output, sys.maxsize)
+        elif check.output and check.status != "passed" and check.output not in self._outputs:
             self._outputs.add(check.output)
             self._output(check.output, _OUTPUT_LINES)
 

@@ -62,6 +62,8 @@ def _examine(course: Course) -> Iterator[Symptom]:
 
 def _packages() -> Symptom:
     for requirement in map(Requirement, metadata.requires("durable-labs") or ()):
+        if requirement.marker and not requirement.marker.evaluate():
+            continue
         name, wanted = requirement.name, requirement.specifier
         try:
             version = metadata.version(name)

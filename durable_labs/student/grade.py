@@ -6,8 +6,6 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from rich.console import Console
-
 from durable_labs.course import Course, LabSpec, find_workspace
 from durable_labs.course.answers import find_answers
 from durable_labs.course.catalog import require_workspace
@@ -36,9 +34,13 @@ def plan(
 
 
 def grade_and_report(
-    course: Course, jobs: list[Job], judges: Judges, console: Console, remember: bool, fresh: bool
+    course: Course,
+    jobs: list[Job],
+    judges: Judges,
+    report: TerminalReport,
+    remember: bool,
+    fresh: bool,
 ) -> Result:
-    report = TerminalReport(console, single=len(jobs) == 1)
     result = grade_jobs(jobs, judges, report, remember, fresh)
     later = course.labs[course.labs.index(jobs[-1].lab) + 1 :]
     report.end(result, later[0].id if later else None, commands=remember)

@@ -6,6 +6,7 @@ from pathlib import Path
 from durable_labs.course import Course
 from durable_labs.errors import UsageError
 from durable_labs.report.terminal import command
+from durable_labs.student.clone import Clone, NotUpdated
 from durable_labs.student.handout import Handout
 
 _NOTES = {
@@ -26,12 +27,15 @@ def init(course: Course, folder: Path) -> list[str]:
     lines += [f"{folder} is ready, with {len(course.labs)} labs. To begin:", ""]
     if folder.resolve() != Path.cwd():
         lines.append(f"  cd {shlex.quote(str(folder))}")
-    return [*lines, "  labs grade" if "Makefile" in kept else "  make grade"]
+    return [*lines, "  labs list" if "Makefile" in kept else "  make"]
 
 
 def update(course: Course, workspace: Path) -> list[str]:
     if workspace.resolve() == course.root.resolve():
-        raise UsageError("This folder holds the course itself. `git pull` updates it.")
+        try:
+            return Clone(workspace).update()
+        except (NotUpdated, OSError) as error:
+            raise UsageError(f"The course was not updated. {error}") from None
     done = Handout(course, workspace).deliver(refresh=True)
     if not done:
         return ["Up to date with the installed kit. For a newer course, upgrade the kit first."]

@@ -30,13 +30,20 @@ _CANCELLING_KEYS = set("nprq")
 
 class Watch:
     def __init__(
-        self, root: Path, workspace: Path, judges: Judges, events: Events, console: Console
+        self,
+        root: Path,
+        workspace: Path,
+        judges: Judges,
+        events: Events,
+        console: Console,
+        prints: bool,
     ) -> None:
         self._root = root
         self._workspace = workspace
         self._judges = judges
         self._events = events
         self._console = console
+        self._prints = prints
         self._result: LabResult | None = None
 
     @property
@@ -109,7 +116,9 @@ class Watch:
     def _round(self, jobs: list[Job], fresh: bool, link: Link) -> None:
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # It writes from the background.
         signal.signal(signal.SIGCONT, signal.SIG_DFL)
-        report = TerminalReport(self._console, single=True, brief=self._console.is_terminal)
+        report = TerminalReport(
+            self._console, single=True, brief=self._console.is_terminal, prints=self._prints
+        )
         result = grade_jobs(jobs, self._judges, report, fresh=fresh)
         report.end(result, commands=False)
         link.send(result.labs[0])

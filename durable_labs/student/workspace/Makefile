@@ -3,21 +3,21 @@ LABS ?= $(firstword $(wildcard .venv/bin/labs) labs)
 LEARNER_TARGETS := $(lastword $(MAKEFILE_LIST))
 RUN = LABS_VIA_MAKE=1 $(LABS)
 
-.DEFAULT_GOAL := help
-.PHONY: help grade watch list show hint solution reset handin doctor server worker
+.DEFAULT_GOAL := list
+.PHONY: help grade watch list show hint solution reset handin update doctor server worker
 
 help: ## List these targets
-	@echo "Add LAB=103 to name a lab."
+	@echo "Add LAB=103 to name a lab, and PRINTS=1 to see all that your code prints."
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' \
 		$(LEARNER_TARGETS) $(filter-out $(LEARNER_TARGETS),$(MAKEFILE_LIST))
 
 grade: $(SETUP) ## Grade your answers, or with FROM=DIR those under DIR
-	@$(RUN) grade $(LAB) $(if $(FROM),--from "$(FROM)")
+	@$(RUN) grade $(LAB) $(if $(FROM),--from "$(FROM)") $(if $(PRINTS),--prints)
 
 watch: $(SETUP) ## Grade each lab as you save it
-	@$(RUN) watch $(LAB)
+	@$(RUN) watch $(LAB) $(if $(PRINTS),--prints)
 
-list: $(SETUP) ## Show your progress
+list: $(SETUP) ## Show your progress, and what to do next. Bare `make` does this
 	@$(RUN) list $(LAB)
 
 show: $(SETUP) ## Read a lesson
@@ -34,6 +34,9 @@ reset: $(SETUP) ## Start LAB again, keeping a backup
 
 handin: $(SETUP) ## Pack your answers into handin.zip
 	@$(RUN) handin $(LAB)
+
+update: $(SETUP) ## Bring in new labs and lessons, leaving your answers alone
+	@$(RUN) update
 
 doctor: $(SETUP) ## Check that this machine can do the labs
 	@$(RUN) doctor
