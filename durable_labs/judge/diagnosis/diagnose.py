@@ -11,7 +11,7 @@ from durable_labs.history.standing import wedging_event
 from durable_labs.history.steps import History, Step
 from durable_labs.judge.api.lab import Lab
 from durable_labs.judge.diagnosis import hangs
-from durable_labs.judge.diagnosis.places import Places, Traces, step_of
+from durable_labs.judge.diagnosis.places import Places, Traces
 from durable_labs.judge.diagnosis.related import related_to
 from durable_labs.judge.failure import Definition, Failed
 from durable_labs.model.causes import explain
@@ -35,7 +35,12 @@ async def diagnose(lab: Lab, failure: Failed) -> Finding:
         failure = await _cause(lab, failure, places)
         finding = failure.finding
         finding = _placed(failure, places)
-        step = step_of(failure.at) or places.step_at(finding.place) or step_of(symptom.at)
+        step = (
+            places.step_behind(failure.at)
+            or places.step_at(finding.place)
+            or places.step_behind(symptom.at)
+            or places.step_calling_at(finding.place)
+        )
         finding = replace(finding, related=related_to(finding, failure, places))
     if not finding.evidence and finding.code != "todo":
         finding = replace(finding, evidence=_evidence(lab, step))

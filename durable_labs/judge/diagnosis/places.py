@@ -9,9 +9,11 @@ from durable_labs.history.values import chain
 from durable_labs.judge.api.lab import Lab
 from durable_labs.judge.diagnosis.syntax import Syntax
 from durable_labs.judge.failure import Blame, Definition, Mention, Option
+from durable_labs.judge.faults import Call
 from durable_labs.model.finding import Place
 from durable_labs.model.frames import first_place, places_in
 from durable_labs.protocol.messages import RunTrace
+from durable_labs.protocol.relay import RELAY
 
 Traces = dict[str, RunTrace]
 """By run ID."""
@@ -62,6 +64,21 @@ class Places:
         twins = [s for s in self.lab.processes.skipper.runs[at.run_id].of(at.kind) if s.id == at.id]
         index = next((i for i, step in enumerate(twins) if step is at), 0)
         return (places[index] if index < len(places) else None) or trace.place
+
+    def step_behind(self, at: Blame) -> Step | None:
+        """The step that is blamed, or the activity in which a blamed call was made."""
+        if not isinstance(at, Call):
+            return step_of(at)
+        history = self.lab.processes.skipper.runs.get(at.made_in.run_id)
+        if not history or history.workflow.name == RELAY:
+            return None
+        activities = (*history.activities, *history.of("local activity"))
+        return next((s for s in reversed(activities) if s.id == at.made_in.activity_id), None)
+
+    def step_calling_at(self, place: Place | None) -> Step | None:
+        """The latest activity that called a service from this line."""
+        calls = [c for c in self.lab.processes.skipper.world.calls if place and c.place == place]
+        return self.step_behind(calls[-1]) if calls else None
 
     def step_at(self, place: Place | None) -> Step | None:
         """The latest step that this line asked for."""
