@@ -14,21 +14,26 @@ FLAGS = (
     "--disable-component-update --disable-sync --allow-file-access-from-files"
 )
 
-# The pages forbid scripts, so the question is asked from a page that frames them.
+# The pages allow no script but their own, so the question is asked from a page that frames them.
 _PROBE = """<!doctype html><meta charset="utf-8"><pre id="answer"></pre>
-<iframe src="%s" width="1200" height="900"></iframe>
+<iframe src="%s" width="%d" height="900"></iframe>
 <script>onload = () => {
   const page = frames[0].document, all = query => [...page.querySelectorAll(query)];
   const box = element => element.getBoundingClientRect().toJSON();
   const style = element => frames[0].getComputedStyle(element);
+  const search = text => {
+    const [input] = all('input[type=search]');
+    input.value = text;
+    input.dispatchEvent(new Event('input'));
+  };
   answer.textContent = JSON.stringify((() => { %s })());
 }</script>"""
 
 
-def ask(page, script, dark=False):
-    """What the script returns. It can use `page`, `all(query)`, `box(e)` and `style(e)`."""
+def ask(page, script, dark=False, width=1200):
+    """What the script returns. It can use `page`, `all`, `box`, `style` and `search`."""
     probe = page.with_name("probe.html")
-    probe.write_text(_PROBE % (page.name, script))
+    probe.write_text(_PROBE % (page.name, width, script))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         command = [program("chromium"), *FLAGS.split(), f"--user-data-dir={profile}"]
         command += ["--no-sandbox"] * (os.geteuid() == 0) + ["--force-dark-mode"] * dark

@@ -1,5 +1,6 @@
 """The timeline and the grade report, as real chromium draws them."""
 
+import json
 import re
 
 import pytest
@@ -7,10 +8,12 @@ import showcase
 from browser import ask
 from kit import COURSE, answer, labs
 
+from durable_labs.course.variants import wrong_variants
+
 pytestmark = pytest.mark.slow
 
 BARS = """all('.group').flatMap(group => [...group.querySelectorAll('.bar')].map(bar =>
-    ({group: group.firstElementChild.firstChild.data, text: bar.textContent, ...box(bar)})))"""
+    ({group: group.firstElementChild.firstChild.data, text: bar.firstChild.data, ...box(bar)})))"""
 
 
 def timeline(folder, history, *args):
@@ -33,7 +36,7 @@ def test_concurrent_steps_get_lanes_and_payloads_stay_text(dev_server, tmp_path)
     seen = ask(
         page,
         f"""return {{bars: {BARS}, text: page.body.innerText,
-        foreign: all('img, script, link, [src], [onerror], [href]:not([href^="#"])').length,
+        foreign: all('img, main script, link, [src], [onerror], [href]:not([href^="#"])').length,
         dangling: all('a').filter(a => !page.getElementById(a.hash.slice(1))).length}}""",
     )
     packs = [bar for bar in seen["bars"] if bar["text"].startswith("pack")]
@@ -102,3 +105,81 @@ def test_the_grade_report_marks_each_offending_event(tmp_path):
         assert dot["left"] <= pointer["left"] <= dot["left"] + 10
     for text in ("<b>printed</b>", "lab103_signal.py:", ".labs/histories/lab103-check1.json"):
         assert text in seen["text"]
+
+
+def test_the_axis_runs_forwards_when_activities_overlap(tmp_path):
+    history = json.loads(showcase.batches(1, 5))
+    for event in history["events"]:
+        # As on a real server, a start has its true time but is recorded just before its end.
+        if "activityTaskStartedEventAttributes" in event:
+            event["eventTime"] = history["events"][5]["eventTime"]
+    ticks = ask(
+        timeline(tmp_path, json.dumps(history)),
+        """return all('.axis .tick').filter(e => style(e).visibility == 'visible')
+            .map(e => [box(e).left, e.textContent])""",
+    )
+    times = [int(label.rstrip("ms")) for _, label in sorted(ticks)]
+    assert len(times) > 4
+    assert times == sorted(set(times))
+
+
+def test_many_lanes_have_labels_and_can_be_searched_and_skipped_on_a_phone(tmp_path):
+    seen = ask(
+        timeline(tmp_path, showcase.batches(1, 120), "--mark", "100"),
+        """const within = (a, b) => a.top >= b.top && a.bottom <= b.bottom && a.left < b.right;
+        const chart = all('.chart')[0], [skip] = all('.skip');
+        const labelled = all('.bar').filter(e => box(e).height > 18 && style(e).fontSize == '12px');
+        const marked = [within(box(all('.bar.marked')[0]), box(chart)),
+            within(box(all('.line.marked')[0]), {top: 0, bottom: 901, right: 390})];
+        skip.focus(); skip.click();
+        const skipped = [skip.nextElementSibling == chart, page.activeElement.className];
+        search('SCHEDULED_EVENT_ID: 61 send 240');
+        const found = all('summary.line').filter(e => e.checkVisibility()).map(e => e.id);
+        const lit = all('.bar:not(.unmatched)').map(e => e.hash);
+        all('.thin-lanes')[0].click();
+        return {labelled: labelled.length, marked, skipped, found, lit,
+            thin: chart.scrollHeight, width: page.documentElement.scrollWidth}""",
+        width=390,
+    )
+    assert (seen["labelled"], seen["marked"]) == (121, [True, True])
+    assert seen["skipped"] == [True, "steps"]
+    assert (seen["found"], seen["lit"]) == (["run1-61"], ["#run1-61"])
+    assert seen["thin"] < 400
+    assert seen["width"] <= 390
+
+
+def test_values_are_whole_and_stack_traces_keep_their_lines(tmp_path):
+    value, stack = "x" * 9000 + "end", '  File "a.py", line 3, in send\n    raise Boom("<b>")'
+    history = json.loads(showcase.batches(1, 1))
+    history["events"][-2]["activityTaskStartedEventAttributes"] |= {
+        "identity": value,
+        "lastFailure": {"message": "outer", "cause": {"message": "inner", "stackTrace": stack}},
+    }
+    text = ask(
+        timeline(tmp_path, json.dumps(history)),
+        "all('details').forEach(e => e.open = true); return page.body.innerText",
+    )
+    assert value in text
+    assert f"inner\n{stack}" in text
+    assert text.count("a.py") == 1
+
+
+def test_a_finding_about_a_service_call_marks_its_activity_and_shows_the_code(tmp_path):
+    lab = COURSE.one("205")
+    [wrong] = [it for it in wrong_variants(lab) if it.name == "charges-the-wrong-amount"]
+    (tmp_path / lab.file_name).write_text(wrong.answer.source)
+    done = labs("grade", "205", "--from", ".", "--html", "report.html", cwd=tmp_path)
+    assert done.returncode == 1, done.stderr
+    seen = ask(
+        tmp_path / "report.html",
+        """return {marked: all('.line.marked').map(e => e.innerText), text: page.body.innerText,
+        blamed: all('.code .blamed').map(e => e.textContent), code: all('.code')[0].innerText,
+        width: page.documentElement.scrollWidth}""",
+        width=390,
+    )
+    [marked], [blamed] = seen["marked"], seen["blamed"]
+    assert "activity charge_card" in marked
+    assert "payments.charge" in blamed
+    assert "async def charge_card" in seen["code"]
+    assert "A blocked check needs an earlier one to pass" in seen["text"]
+    assert seen["width"] <= 390

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -99,14 +100,16 @@ class Marking:
         title = grade.student.person.name or key
         if grade.status in WITHHELD:
             title += " (not final)"
+        sources = {lab.id: Answer.read(folder / lab.file_name).source for lab in self.labs}
+        feedback = partial(render, "feedback.html", title=title, sources=sources, **about)
         try:
             result = save_histories(result, folder / "histories", folder)
-            text = render("feedback.html", result=result, title=title, **about)
+            text = feedback(result=result)
         except OSError:
             raise
         except Exception as error:  # One student's strange run must not stop the class.
             log_line(f"The failing runs of {key} cannot be shown: {error!r}")
             result = from_json(result.as_report(), Result)
-            text = render("feedback.html", result=result, title=title, **about)
+            text = feedback(result=result)
         store.write_json(store.result(key), result.as_report() | about | {"digest": digest})
         store.write(page, text.encode())

@@ -9,6 +9,7 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -59,7 +60,12 @@ class Group:
     lanes: int
 
     @property
-    def lane_height(self) -> float:
+    def is_tall(self) -> bool:
+        return self.lanes * _LANE > _TALLEST_GROUP
+
+    @property
+    def thin_lane(self) -> float:
+        """The height of a lane when all are to be seen at once."""
         return max(_THINNEST, min(_LANE, _TALLEST_GROUP / self.lanes))
 
 
@@ -75,7 +81,7 @@ class Timeline:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
         events = summary.history.events
-        # After a reset, or between servers, time can step back.
+        # Time can step back: an activity's start is recorded only when it ends.
         times = list(accumulate((seconds(e.event_time) * summary.timed for e in events), max))
         self._elapsed = [time - times[0] for time in times]
         room = [0.25 if _is_task(e) else 1 for e in events[1:]]
@@ -89,7 +95,7 @@ class Timeline:
     def marked(self) -> Spot | None:
         return self._spots.get(self.summary.mark or 0)
 
-    @property
+    @cached_property
     def groups(self) -> list[Group]:
         run = self.summary.history.workflow
         whole = Row(
@@ -108,23 +114,29 @@ class Timeline:
                 kinds[names[row.kind]].append(row)
         return [self._group(name, kinds[name]) for name in _GROUPS if name in kinds]
 
-    @property
+    @cached_property
     def ticks(self) -> list[Tick]:
         events, total = self.summary.history.events, self._elapsed[-1]
-        notable = [e for e in events if not _is_task(e) or e is events[-1]]
-        places = [self._spots[event.event_id].fitted for event in notable]
+        notable = [i for i, e in enumerate(events) if not _is_task(e) or e is events[-1]]
+        places = [self._spots[events[i].event_id].fitted for i in notable]
         ticks: dict[tuple[str, float], Tick] = {}
         for zoom in self.zooms:
             count, before = _TICKS * zoom, Tick("", 0, -100, "")
             for share in (n / count for n in range(count + 1)):
                 index = min(bisect_left(places, share * _LAST), len(places) - 1)
-                label = self.summary.after(notable[index]) or f"event {notable[index].event_id}"
+                label = self._label(notable[index])
                 if places[index] - before.at > _LAST / count / 2 and label != before.label:
                     before = Tick("fitted", zoom, places[index], label)
                     ticks.setdefault(("fitted", share), before)
                 clock = Tick("clock", zoom, share * _LAST, show_roughly(share * total))
                 ticks.setdefault(("clock", share), clock)
         return list(ticks.values())
+
+    def _label(self, index: int) -> str:
+        """The time that the run had reached by this event."""
+        if self.summary.timed:
+            return show_roughly(self._elapsed[index])
+        return f"event {self.summary.history.events[index].event_id}"
 
     def _group(self, name: str, rows: list[Row]) -> Group:
         """Each step takes the first lane that is free, so lanes count what ran at once."""
