@@ -101,7 +101,7 @@ def test_the_pages_in_a_browser(graded):
         """return [all('.rate .number').map(e => e.innerText),
             all('.histogram i').map(e => box(e).height > 10),
             all('#findings code').map(e => e.innerText),
-            all('a').map(e => e.getAttribute('href'))]""",
+            all('a:not([href^="#"])').map(e => e.getAttribute('href'))]""",
     )
     assert rates == ["80%", "40%", "40%", "40%"]
     assert [score for score, is_tall in enumerate(bars) if is_tall] == [0, 3, 10]

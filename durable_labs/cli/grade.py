@@ -61,7 +61,8 @@ def grade(
     if html_path:
         from durable_labs.report.html import result_page
 
-        write(html_path, result_page(result))
+        sources = {job.lab.id: job.answer.source for job in jobs}
+        write(html_path, result_page(result, sources=sources))
     if junit_path:
         from durable_labs.report.junit import to_junit
 

@@ -47,12 +47,6 @@ class ForkServer:
         process.returncode = 0  # It ends by itself, which is not worth waiting for.
         return connection
 
-    def fork(self) -> tuple[Sockets, Sockets]:
-        """Our ends and its ends. macOS can lose those if they are closed before it has answered."""
-        ours, theirs = zip(*(socket.socketpair() for _ in Sockets._fields), strict=True)
-        self.send([end.fileno() for end in theirs])
-        return Sockets(*ours), Sockets(*theirs)
-
     async def start_child(self) -> tuple[int, Sockets]:
         """A new child's ID, and our ends of its connections."""
         ours, theirs = zip(*(socket.socketpair() for _ in Sockets._fields), strict=True)

@@ -16,7 +16,9 @@ _FIXED = {
     "PYTHONUTF8": "1",
     "PYTHONUNBUFFERED": "1",
     "PYTHONIOENCODING": "utf-8:replace",
+    # Or urllib asks macOS for its proxies, which can crash after a fork.
     "no_proxy": "*",
+    "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",
 }
 _MACHINES = (
     {"PYTHONHASHSEED": "1", "TZ": "<+0545>-5:45", "LC_ALL": "C", "HOSTNAME": "worker-a"},

@@ -79,6 +79,9 @@ class TerminalReport:
         self._line("")
         self._line(total, "bold green" if result.exit_code == 0 else "bold")
 
+    def note(self, text: str) -> None:
+        say(self._console, text, "dim")
+
     def end(self, result: Result, following: str | None = None, commands: bool = True) -> None:
         """The total and the next step. `following` is the lab after those graded."""
         self.total(result)

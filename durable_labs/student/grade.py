@@ -9,6 +9,7 @@ from pathlib import Path
 from durable_labs.course import Course, LabSpec, find_workspace
 from durable_labs.course.answers import find_answers
 from durable_labs.course.catalog import require_workspace
+from durable_labs.course.exam import hidden_notice
 from durable_labs.errors import UsageError
 from durable_labs.grading.job import Job
 from durable_labs.grading.judges import Judges
@@ -44,6 +45,8 @@ def grade_and_report(
     result = grade_jobs(jobs, judges, report, remember, fresh)
     later = course.labs[course.labs.index(jobs[-1].lab) + 1 :]
     report.end(result, later[0].id if later else None, commands=remember)
+    if notice := hidden_notice(job.lab for job in jobs):
+        report.note(notice)
     return result
 
 

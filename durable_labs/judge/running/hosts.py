@@ -106,16 +106,9 @@ class Hosts:
         self.output.take()
 
     async def start(self, fork_server: ForkServer) -> Host:
-        sockets, theirs = fork_server.fork()
-        sockets.lease.setblocking(False)
-        theirs.lease.close()  # Or a fork server that has died would be waited for.
-        pid = await asyncio.get_running_loop().sock_recv(sockets.lease, 32)
-        for end in theirs:
-            end.close()
-        if not pid:
-            raise KitError("A host for the lab's code could not be started.")
+        pid, sockets = await fork_server.start_child()
         self._started += 1
-        host = Host(sockets, int(pid), f"worker-{self._started}", fork_server.trusted)
+        host = Host(sockets, pid, f"worker-{self._started}", fork_server.trusted)
         host.channel = await Channel.open(sockets.channel, partial(self._hear, host))
         host.stacks.follow(sockets.stacks)
         self.output.follow(sockets.output)
