@@ -1,19 +1,23 @@
 """The causes that any lab can show, which causes.toml explains."""
 
 import re
-import tomllib
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from durable_labs.model.finding import Finding, Place
 from durable_labs.text import shorten
 
+known: dict[str, dict[str, Any]] = {}
+"""Filled on first use. A process whose Python cannot read TOML is sent them."""
 
-@cache
+
 def causes() -> dict[str, dict[str, Any]]:
     """The causes that are common to all labs, by code."""
-    return tomllib.loads(Path(__file__).with_name("causes.toml").read_text("utf-8"))
+    if not known:
+        import tomllib
+
+        known.update(tomllib.loads(Path(__file__).with_name("causes.toml").read_text("utf-8")))
+    return known
 
 
 def explain(code: str, happened: str, place: Place | None = None) -> Finding:

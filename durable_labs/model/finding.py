@@ -1,7 +1,7 @@
 """What went wrong, where, why, and what to try."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 
 class Place(NamedTuple):
@@ -58,5 +58,5 @@ class Finding:
     def place(self) -> Place | None:
         return Place(self.file, self.line) if self.file and self.line else None
 
-    def at(self, place: Place | None) -> Self:
+    def at(self, place: Place | None) -> "Finding":
         return replace(self, file=place.file, line=place.line) if place else self
