@@ -98,6 +98,8 @@ def _stands(outcome: ScenarioOutcome | Exception, lab: Lab, tries: int) -> bool:
     doubtful = (
         lab.processes.skipper.ran_in_real_time
         or finding.code == "exited"  # The system may have killed it.
+        # No line of the code waits. The server drops a task that cancels a timer as that fires.
+        or (finding.code == "stalled" and not finding.line)
         or machine.tells_of_shortage(finding.message)
     )
     return not doubtful or tries >= _TRIES_IN_DOUBT
