@@ -24,10 +24,10 @@ NAME, PLACE = LAB.file_name, f"exercises/{LAB.track}/{LAB.file_name}"
 STUB = stubs.pristine(LAB)
 
 
-def received(path, site=None, due=None, canvas_ids=()):
+def received(path, site=None, canvas_ids=()):
     """The senders by key, each with `code`: their answer, or why it was refused."""
     senders = {}
-    with open_download(path, site, due, canvas_ids, path / "out") as found:
+    with open_download(path, site, canvas_ids, path / "out") as found:
         for sent in found.sent.values():
             try:
                 file = take(sent.entries, [LAB]).files.get(LAB)
@@ -294,9 +294,10 @@ submission_2:
     files = {f"submission_{n}/{NAME}": str(n) for n in (1, 2)}
     write_files(tmp_path, {"submission_metadata.yml": metadata, **files})
 
-    students = received(tmp_path, due=datetime.fromisoformat("2027-03-01T23:59-05:00"))
+    students = received(tmp_path)
+    due = datetime.fromisoformat("2027-03-01T23:59-05:00")
 
-    assert {key: (s.code, s.late) for key, s in students.items()} == {
+    assert {key: (s.code, s.submitted > due) for key, s in students.items()} == {
         "0123": ("1", True),
         "bo@example.edu": ("1", True),
         "submission_2": ("2", False),

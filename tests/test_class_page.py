@@ -13,6 +13,7 @@ from durable_labs.classroom.marking import Marking
 from durable_labs.classroom.overview import Overview
 from durable_labs.classroom.people import Person, Student
 from durable_labs.classroom.record import Grade
+from durable_labs.classroom.rules import Rules
 from durable_labs.classroom.store import Store
 from durable_labs.model.finding import Finding
 from durable_labs.model.result import CheckResult, LabResult, Result
@@ -41,7 +42,7 @@ def outcome(name, *statuses, lab=LAB):
 
 
 def class_page(folder, outcomes):
-    overview, marking = Overview(), Marking([LAB], Store(folder), 0, True)
+    overview, marking = Overview(), Marking([LAB], Store(folder), 0, True, Rules(), {})
     for grade, result in outcomes:
         overview.add(grade, result)
     text = overview.page(marking.max_score, title="Week 1", run=marking, strays=[])

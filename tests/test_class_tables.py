@@ -129,7 +129,7 @@ Teilnehmer/in9,"Cy Poe",cy@example.edu,"Zur Bewertung abgegeben","1,00","50,00",
 def test_a_worksheet_is_filled_in_whatever_its_language(saved, text, grade):
     sheet = Worksheet(saved(text))
     ann, _, cy = sheet.people()
-    grades = [Grade(Student(it), "graded", 10, {"101": (7, 10)}) for it in (ann, cy)]
+    grades = [Grade(Student(it), "graded", 10, {"101": (7, 10)}, 7, 7) for it in (ann, cy)]
 
     _, *rows = csv.reader(sheet.filled(grades, Offered({})).decode().splitlines())
 

@@ -50,5 +50,7 @@ def test_a_class_keeps_its_seed_and_every_mark(stored, download):
 
     after = gradebook(stored / "out")
     assert after.pop("di")["score"] == ("10" if download == "late" else "0")
-    assert after == {name: row for name, row in before.items() if name != "di"}
+    del before["di"]
+    assert after.keys() == before.keys()
+    assert all(row.items() <= after[name].items() for name, row in before.items())
     assert json.loads((stored / "out/results/ann.json").read_text())["seed"] == 5

@@ -45,7 +45,9 @@ def canvas_import(
         cell = f"canvas {_plain(title)} {who.canvas_id}"
         mark = offered.offer(cell, entered.get(who.canvas_id, ""), grade, maximum)
         if mark is not None:
-            rows.append([who.name, who.canvas_id, who.section, f"{mark:g}"])
+            rows.append(
+                [who.name, who.canvas_id, who.section, mark if mark == "EX" else f"{mark:g}"]
+            )
     return to_csv(rows)
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from temporalio import activity
-from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowFailureError
@@ -30,6 +30,9 @@ from durable_labs.processes import cores
 from durable_labs.sdk.connection import connect
 from durable_labs.text import shorten
 
+_PATIENCE = 5
+_STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
+
 
 class Cluster:
     def __init__(self, course: Course, address: str, namespace: str, confined: bool) -> None:
@@ -37,6 +40,7 @@ class Cluster:
         self._address, self._namespace = address, namespace
         self._queue = self._name_queue()
         self._outdated = asyncio.Event()
+        self._said_waiting = False
 
     def _name_queue(self) -> str:
         """Named after what decides a grade, so that a worker that differs is offered nothing."""
@@ -55,7 +59,7 @@ class Cluster:
                     for jobs in submissions
                 ]
                 for id, jobs in started:
-                    yield runner.run(_collect(client, id, jobs))
+                    yield runner.run(self._result(client, id, jobs))
             except RPCError as error:
                 said = shorten(error.message, 300)
                 raise KitError(f"{self._address}: {said}\nRun it again to resume.") from None
@@ -74,14 +78,28 @@ class Cluster:
     async def _announce(self, client: Client) -> None:
         log_line(f"Task queue: {self._queue}")
         if not await self._has_workers(client):
-            command = f"labs class worker --address {self._address}"
-            if self._namespace != "default":
-                command += f" --namespace {self._namespace}"
-            if not self._confined:
-                command += " --unconfined"
-            log_line(
-                f"Waiting for a worker with the same kit and course. Start one with: {command}"
-            )
+            self._say_waiting()
+
+    def _say_waiting(self) -> None:
+        command = f"labs class worker --address {self._address}"
+        if self._namespace != "default":
+            command += f" --namespace {self._namespace}"
+        if not self._confined:
+            command += " --unconfined"
+        log_line(f"Waiting for a worker with the same kit and course. Start one with: {command}")
+        self._said_waiting = True
+
+    async def _result(self, client: Client, id: str | None, jobs: Sequence[Job]) -> list[LabResult]:
+        """The server lists a dead worker for minutes, so look at whether the work is under way."""
+        result = asyncio.create_task(_collect(client, id, jobs))
+        while id and not (await asyncio.wait([result], timeout=_PATIENCE))[0]:
+            run = await client.get_workflow_handle(id).describe()
+            states = [it.state for it in run.raw_description.pending_activities]
+            if _STARTED in states or run.close_time:
+                self._said_waiting = False
+            elif not self._said_waiting:
+                self._say_waiting()
+        return await result
 
     async def _start(self, client: Client, jobs: Sequence[Job]) -> str | None:
         """The same work has the same ID, so a rerun finds it. Only a failure is run again."""

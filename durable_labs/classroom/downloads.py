@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from durable_labs.classroom.clones import last_commit_time
 from durable_labs.classroom.entries import (
     UNREADABLE,
     Entry,
@@ -19,11 +20,14 @@ from durable_labs.classroom.entries import (
     open_download_archive,
 )
 from durable_labs.classroom.people import Person
+from durable_labs.classroom.returns import canvas_name, moodle_name
 from durable_labs.course.filenames import is_not_work
 from durable_labs.errors import UsageError
 
 _CANVAS = re.compile(r"(?P<name>.*?)(?P<late>_LATE)?_(?P<numbers>\d+(_\d+)+)_(?P<file>.+)", re.S)
-_CANVAS_ANONYMOUS = re.compile(r"(?P<late>LATE_)?(?P<key>anon_[^_]+)_\d+_(?P<file>.+)", re.S)
+_CANVAS_ANONYMOUS = re.compile(
+    r"(?P<late>LATE_)?(?P<key>anon_[^_]+)_(?P<attachment>\d+)_(?P<file>.+)", re.S
+)
 _MOODLE = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_(?P<kind>[a-z]+)_?(?P<file>.*)")
 _METADATA = "submission_metadata.yml"
 _LOOSE_WORK = (".py", ".ipynb", ".7z", ".rar", ".gz")
@@ -34,6 +38,7 @@ class Sent:
     sender: Person
     entries: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    feedback_name: str = ""
 
 
 @dataclass
@@ -43,16 +48,17 @@ class Download:
     strays: list[str] = field(default_factory=list)
     """The names of files that belong to no student."""
 
-    def add(self, sender: Person, *entries: Entry, note: str = "") -> None:
+    def add(self, sender: Person, *entries: Entry, note: str = "", feedback_name: str = "") -> None:
         sent = self.sent.setdefault((sender.key, sender.email), Sent(sender))
         sent.entries += entries
         sent.sender = replace(sent.sender, late=sent.sender.late or sender.late)
         sent.notes = [note] if note else sent.notes
+        sent.feedback_name = sent.feedback_name or feedback_name
 
 
 @contextmanager
 def open_download(
-    path: Path, site: str | None, due: datetime | None, canvas_ids: Collection[str], out: Path
+    path: Path, site: str | None, canvas_ids: Collection[str], out: Path
 ) -> Iterator[Download]:
     """Students' files can be read until the block ends. `out` is no student's folder."""
     with ExitStack() as stack:
@@ -63,10 +69,8 @@ def open_download(
                 top = as_tree(stack.enter_context(open_download_archive(path)))
             top = _unwrapped(_visible(top), zipped=not path.is_dir())
             download = Download(site or _recognise(top))
-            if due and download.site != "gradescope":
-                raise UsageError("--due needs a Gradescope download: no other says when it came.")
             if download.site == "gradescope":
-                _read_gradescope(download, top, due)
+                _read_gradescope(download, top)
             else:
                 for entry in top:
                     _read_entry(download, entry, canvas_ids)
@@ -78,6 +82,8 @@ def open_download(
                 f"{path} does not hold a class. It needs a folder or a zip for each student, or "
                 "a download from Canvas, Moodle or Gradescope. For one student: labs grade --from"
             )
+        for sent in download.sent.values() if download.site == "folder" else ():
+            sent.sender = replace(sent.sender, submitted=last_commit_time(path / sent.sender.key))
         yield download
 
 
@@ -113,15 +119,17 @@ def _read_entry(download: Download, entry: Entry, canvas_ids: Collection[str]) -
     is_work = not _is_plain_file(entry) or name.lower().endswith(_LOOSE_WORK)
     if site == "canvas" and (found := _CANVAS_ANONYMOUS.fullmatch(name)):
         sender = Person(found["key"], found["key"], late=bool(found["late"]))
-        download.add(sender, replace(entry, name=found["file"]))
+        feedback = f"{found['key']}_{found['attachment']}_feedback.html"
+        download.add(sender, replace(entry, name=found["file"]), feedback_name=feedback)
     elif site == "canvas" and (found := _CANVAS.fullmatch(name)):
         _read_canvas(download, replace(entry, name=found["file"]), found, canvas_ids)
     elif site == "moodle" and (found := _MOODLE.fullmatch(name)):
         sender = Person(f"{found['name']}_{found['id']}", found["name"], moodle_id=found["id"])
         if found["kind"] == "file":
-            download.add(sender, replace(entry, name=found["file"] or "submission"))
+            part = replace(entry, name=found["file"] or "submission")
         else:  # It is never graded, but may be all that was sent.
-            download.add(sender, Entry(f"the {found['kind']} part", "file"))
+            part = Entry(f"the {found['kind']} part", "file")
+        download.add(sender, part, feedback_name=moodle_name(found["name"], found["id"]))
     elif is_work and name not in ("", ".."):
         download.add(Person(entry.stem, entry.stem), entry)
     else:
@@ -138,22 +146,26 @@ def _read_canvas(
     key = "_".join([found["name"], *numbers[: numbers.index(id) + 1 if id else 1]])
     doubt = f"The Canvas ID is {' or '.join(numbers)}. Give Canvas's gradebook as --roster."
     sender = Person(key, found["name"], canvas_id=id, late=bool(found["late"]))
-    download.add(sender, file, note="" if id else doubt)
+    if id:
+        attachment = found["numbers"].split("_")[numbers.index(id) + 1]
+        download.add(sender, file, feedback_name=canvas_name(found["name"], id, attachment))
+    else:
+        download.add(sender, file, note=doubt)
 
 
-def _read_gradescope(download: Download, top: list[Entry], due: datetime | None) -> None:
+def _read_gradescope(download: Download, top: list[Entry]) -> None:
     folders = {entry.name: entry for entry in top}
     try:
         with folders.pop(_METADATA).open() as file:
             # This loader leaves every value as text, so a student ID such as 0123 stays whole.
             metadata = yaml.load(file, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         for name, about in metadata.items():
-            late = bool(due and _time(about[":created_at"]) > due.astimezone())
+            time = _time(created) if (created := _text(about, ":created_at")) else None
             sent = [folders.pop(name)] if name in folders else []
             people = about.get(":submitters")
             for person in people if people and isinstance(people, list) else [{}]:
                 who, id, email = (_text(person, key) for key in (":name", ":sid", ":email"))
-                sender = Person(id or email or name, who or name, id, email, late=late)
+                sender = Person(id or email or name, who or name, id, email, submitted=time)
                 download.add(sender, *sent)
     except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise UsageError(f"{_METADATA} is not as Gradescope writes it: {error!r}.") from None

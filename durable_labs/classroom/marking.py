@@ -1,30 +1,43 @@
 """One class run's work on each student: see what needs grading, publish."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from durable_labs import __version__
+from durable_labs.classroom.adjustments import Adjustment
 from durable_labs.classroom.console import log_line
+from durable_labs.classroom.people import Student
 from durable_labs.classroom.record import WITHHELD, Grade, Submission
+from durable_labs.classroom.rules import Adjuster, Rules
 from durable_labs.classroom.store import Store, read_json
 from durable_labs.course import LabSpec, fingerprint
 from durable_labs.course.answers import Answer
 from durable_labs.errors import UsageError
 from durable_labs.grading.cache import key_of
 from durable_labs.grading.job import Job
-from durable_labs.model.records import from_json
+from durable_labs.model.records import from_json, to_json
 from durable_labs.model.result import LabResult, Result
 from durable_labs.report.histories import save_histories
 from durable_labs.report.html import render
 
 
 class Marking:
-    def __init__(self, labs: Sequence[LabSpec], store: Store, seed: int, confined: bool) -> None:
+    def __init__(
+        self,
+        labs: Sequence[LabSpec],
+        store: Store,
+        seed: int,
+        confined: bool,
+        rules: Rules,
+        adjustments: Mapping[Student, Sequence[Adjustment]],
+    ) -> None:
         self.labs, self.store, self.seed, self.confined = list(labs), store, seed, confined
-        self.max_score = sum(check.points for lab in labs for check in lab.checks)
+        self._rules, self._adjustments = rules, adjustments
+        self._maxima = {lab.id: sum(check.points for check in lab.checks) for lab in labs}
+        self.max_score = sum(self._maxima.values())
         self.kit = {"version": __version__, "sha256": fingerprint.of_kit()}
         self._graders = {lab: fingerprint.of_grader(lab) for lab in labs}
         self._errors: dict[str, LabResult] = {}
@@ -63,7 +76,8 @@ class Marking:
         student = submission.student
         labs = [self._result(key, job) for key, job in self._jobs(submission)]
         result = Result(self.seed, labs)
-        grade = Grade.of(submission, result, self.max_score)
+        adjuster = Adjuster(self._rules, self._adjustments.get(student, ()), self._maxima)
+        grade = adjuster.adjust(Grade.of(submission, result, self.max_score))
         if failed := [lab.id for lab in labs if lab.status == "error"]:
             student.notes.append(f"The kit failed on lab {', '.join(failed)}. Grade again.")
         self._publish(grade, result, self._about(submission, grade))
@@ -77,7 +91,7 @@ class Marking:
             "grader_score": grade.grader_score,
             "adjustments": list(grade.adjustments),
             "comment": grade.comment,
-            "student": {"key": who.key, "name": who.name, "id": who.id, "email": who.email},
+            "student": to_json(who),
             "status": grade.status,
             "late": who.late,
             "notes": submission.student.notes.copy(),
@@ -85,7 +99,7 @@ class Marking:
             "confined": self.confined,
             "graders": {lab.id: self._graders[lab] for lab in self.labs},
             "files": asdict(receipt)["files"] if receipt else {},
-            "receipt": receipt and asdict(receipt),
+            "receipt": to_json(receipt),
             "owner_in_doubt": submission.student.in_doubt,
         }
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from durable_labs.course.fingerprint import combine
 
@@ -22,6 +23,11 @@ class Person:
     canvas_id: str = ""
     moodle_id: str = ""
     late: bool = False
+    submitted: datetime | None = None
+
+    @property
+    def shown_id(self) -> str:
+        return self.id or self.canvas_id or self.moodle_id
 
 
 @dataclass(eq=False)

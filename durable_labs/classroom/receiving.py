@@ -17,17 +17,17 @@ from durable_labs.text import shorten
 
 Files = dict[str, bytes]
 """Lab files, by name."""
+Class = dict[Student, Sent | Earlier | None]
+"""Everyone, with their work."""
 
 
 class Receiver:
     def __init__(self, labs: Sequence[LabSpec], store: Store, download_path: str) -> None:
         self._labs, self._store, self._download_path = labs, store, download_path
 
-    def receive(self, download: Download, lists: Sequence[Listing]) -> Iterator[Submission]:
-        """Each student's lab files are put in their feedback folder, and graded from there."""
-        work: dict[Student, Sent | Earlier] = {
-            Student(sent.sender, sent.sender): sent for sent in download.sent.values()
-        }
+    def enrol(self, download: Download, lists: Sequence[Listing]) -> Class:
+        """Nothing is written yet."""
+        work: Class = {Student(sent.sender, sent.sender): sent for sent in download.sent.values()}
         for earlier in self._carried_on(download, lists):
             work[Student(earlier.receipt.sender, earlier.receipt.sender)] = earlier
         students = list(work)
@@ -37,11 +37,16 @@ class Receiver:
         keys = distinct_keys([student.person for student in students])
         for student, key in zip(students, keys, strict=True):
             student.person = replace(student.person, key=key)
+        return {student: work.get(student) for student in students}
+
+    def receive(self, students: Class) -> Iterator[Submission]:
+        """Each student's lab files are put in their feedback folder, and graded from there."""
+        for student, it in students.items():
             receipt, files = None, Files()
-            if it := work.get(student):
+            if it:
                 receipt, files = self._open(it) if isinstance(it, Sent) else self._reopen(it)
                 student.notes += receipt.notes
-            self._store.keep(key, files)
+            self._store.keep(student.key, files)
             yield Submission(student, receipt)
 
     def _carried_on(self, download: Download, lists: Sequence[Listing]) -> list[Earlier]:
@@ -75,7 +80,16 @@ class Receiver:
             for lab, file in work.files.items()
         }
         notes = [*sent.notes, *work.notes]
-        receipt = Receipt(sent.sender, self._download_path, status, ids, doubtful, graded, notes)
+        receipt = Receipt(
+            sent.sender,
+            self._download_path,
+            status,
+            ids,
+            doubtful,
+            graded,
+            notes,
+            sent.feedback_name,
+        )
         return receipt, {lab.file_name: file.data for lab, file in work.files.items()}
 
     def _reopen(self, earlier: Earlier) -> tuple[Receipt, Files]:

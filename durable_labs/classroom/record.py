@@ -13,6 +13,12 @@ WITHHELD = ("ambiguous", "unsettled", "refused", "error")
 """These have no score, so that none is ever mistaken for a zero."""
 
 
+def points(value: float) -> float:
+    """To two places, and whole where it can be, so that it is shown as 8 and not as 8.0."""
+    rounded = round(value, 2)
+    return int(rounded) if rounded == int(rounded) else rounded
+
+
 @dataclass(frozen=True)
 class GradedFile:
     path: str
@@ -34,6 +40,8 @@ class Receipt:
     files: dict[str, GradedFile] = field(default_factory=dict)
     """By lab. The files themselves are in the student's feedback folder."""
     notes: list[str] = field(default_factory=list)
+    feedback_name: str = ""
+    """The name under which the site takes feedback back."""
 
 
 @dataclass(eq=False)

@@ -5,18 +5,24 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from durable_labs.classroom.adjustments import assign, read_adjustments
 from durable_labs.classroom.canvas import canvas_import
+from durable_labs.classroom.changes import changes
 from durable_labs.classroom.console import log_line
 from durable_labs.classroom.downloads import open_download
 from durable_labs.classroom.gradebook import gradebook
+from durable_labs.classroom.lateness import Penalty
 from durable_labs.classroom.marking import Marking
 from durable_labs.classroom.marks import Offered
 from durable_labs.classroom.matching import Listing
 from durable_labs.classroom.overview import Overview
 from durable_labs.classroom.people import Person
+from durable_labs.classroom.published import Mark, read_marks
 from durable_labs.classroom.receiving import Receiver
-from durable_labs.classroom.record import Grade, Submission
+from durable_labs.classroom.record import WITHHELD, Grade, Submission
+from durable_labs.classroom.returns import feedback_zips
 from durable_labs.classroom.roster import Roster
+from durable_labs.classroom.rules import Rules
 from durable_labs.classroom.store import Store, open_store
 from durable_labs.classroom.worksheet import Worksheet
 from durable_labs.course import LabSpec
@@ -37,6 +43,8 @@ class Assignment:
     due: datetime | None = None
     roster: Path | None = None
     worksheet: Path | None = None
+    penalty: Penalty | None = None
+    adjustments: Path | None = None
 
 
 def grade_class(it: Assignment, out: Path, seed: int | None, grader: Grader, confined: bool) -> int:
@@ -49,11 +57,10 @@ def grade_class(it: Assignment, out: Path, seed: int | None, grader: Grader, con
     worksheet = Worksheet(it.worksheet) if it.worksheet else None
     canvas_ids = {person.canvas_id for person in roster.people} if roster else set()
     with (
-        open_download(it.submissions, it.site, it.due, canvas_ids, out) as download,
+        open_download(it.submissions, it.site, canvas_ids, out) as download,
         open_store(out) as store,
     ):
-        marking = Marking(it.labs, store, store.seed(seed), confined)
-        log_line(f"Submissions: {len(download.sent)} ({download.site}). Seed: {marking.seed}.")
+        log_line(f"Submissions: {len(download.sent)} ({download.site}).")
         for name in download.strays:
             log_line(f"Passed over, as it names no student: {name}")
         if worksheet:
@@ -62,7 +69,18 @@ def grade_class(it: Assignment, out: Path, seed: int | None, grader: Grader, con
             log_line("For a file to upload to Moodle, give its grading worksheet as --worksheet.")
 
         receiver = Receiver(it.labs, store, str(it.submissions.resolve()))
-        submissions = receiver.receive(download, _lists(store, roster, worksheet))
+        students = receiver.enrol(download, _lists(store, roster, worksheet))
+        rules = _rules(it, store)
+        if it.due or it.penalty:
+            marks_late_work = download.site == "canvas" or bool(worksheet and worksheet.is_english)
+            rules.require_times(list(students), marks_late_work)
+        adjustments = assign(rules.adjustments, list(students), it.labs)
+        store.save("rules", rules)
+        before = _last_marks(store)
+
+        marking = Marking(it.labs, store, store.seed(seed), confined, rules, adjustments)
+        log_line(f"Seed: {marking.seed}.")
+        submissions = list(receiver.receive(students))
         overview = _grade(marking, submissions, grader)
         grades = overview.grades
         grades.sort(key=lambda grade: grade.student.key.casefold())
@@ -71,12 +89,42 @@ def grade_class(it: Assignment, out: Path, seed: int | None, grader: Grader, con
             store.forget(key)
 
         rows = [grade for grade in grades if grade.student.has_row]
+        names = {
+            sent.student.key: sent.receipt.feedback_name for sent in submissions if sent.receipt
+        }
         imports = _imports(rows, it.title, store, roster, worksheet)
+        imports |= feedback_zips(rows, names, store)
         page = overview.page(marking.max_score, title=it.title, run=marking, strays=download.strays)
         files = {"gradebook.csv": gradebook(rows, it.labs), **imports, "index.html": page.encode()}
         for name, data in files.items():
             store.write(store.root / name, data)
+        after = read_marks(store)
+        for line in changes(before, after) if before else ():
+            log_line(f"Changed: {line}")
+        store.save("marks", after)
     return _conclude(grades, [out / name for name, data in files.items() if data])
+
+
+def _rules(it: Assignment, store: Store) -> Rules:
+    """What is not given again stands as it was last given."""
+    kept = store.load("rules", Rules)
+    if kept.due and not it.due:
+        log_line(f"Kept from an earlier run: --due {kept.due:%Y-%m-%dT%H:%M%z}.")
+    if kept.penalty.percent and not it.penalty:
+        log_line(f"Kept from an earlier run: --late-penalty {kept.penalty}.")
+    if kept.adjustments and not it.adjustments:
+        log_line(f"Kept from an earlier run: {len(kept.adjustments)} rows of --adjustments.")
+    rows = read_adjustments(it.adjustments, it.labs) if it.adjustments else kept.adjustments
+    return Rules(it.due or kept.due, it.penalty or kept.penalty, rows)
+
+
+def _last_marks(store: Store) -> dict[str, Mark]:
+    """Those of the last run that finished. They are kept apart, as results change one by one."""
+    marks = store.load("marks", dict[str, Mark])
+    if not marks and (store.root / "gradebook.csv").exists():
+        marks = read_marks(store)
+        store.save("marks", marks)
+    return marks
 
 
 def _lists(store: Store, roster: Roster | None, worksheet: Worksheet | None) -> list[Listing]:
@@ -98,8 +146,8 @@ def _imports(
     worksheet: Worksheet | None,
 ) -> dict[str, bytes | None]:
     """The sites' files, which leave alone those who sent nothing and those who have no score."""
-    scored = [grade for grade in grades if grade.status in ("graded", "empty")]
-    offered = Offered(store.load("offered", dict[str, list[float]]))
+    scored = [grade for grade in grades if grade.status in ("graded", "empty", "excused")]
+    offered = Offered(store.load("offered", dict[str, list[float | str]]))
     files = {
         "canvas.csv": canvas_import(scored, title, roster, offered),
         "moodle.csv": worksheet.filled(scored, offered) if worksheet else None,
@@ -144,8 +192,12 @@ def _conclude(grades: Sequence[Grade], written: Sequence[Path]) -> int:
             log_line(
                 f"{grade.status:9} {grade.student.key}  {' '.join(grade.student.notes)}".rstrip()
             )
-    withheld = [grade.status for grade in grades if grade.score is None]
+    withheld = [grade.status for grade in grades if grade.status in WITHHELD]
     students = sum(grade.student.has_row for grade in grades)
-    print(f"{len(grades) - len(withheld)} of {students} students have a score.")
+    scored = sum(grade.score is not None for grade in grades)
+    excused = sum(grade.status == "excused" for grade in grades)
+    print(f"{scored} of {students} students have a score.")
+    if excused:
+        print(f"Excused: {excused}.")
     print(*written, sep="\n")
     return 3 if "error" in withheld else int(bool(withheld))

@@ -17,7 +17,10 @@ from durable_labs.model.records import Invalid, from_json, to_json
 T = TypeVar("T")
 
 FORMAT = 1
-_OURS = ("gradebook.csv", "canvas.csv", "moodle.csv", "index.html", "results", "feedback")
+_OURS = (
+    *("gradebook.csv", "index.html", "results", "feedback"),
+    *("canvas.csv", "canvas-feedback.zip", "moodle.csv", "moodle-feedback.zip"),
+)
 
 
 class Store:
@@ -79,7 +82,7 @@ class Store:
         except (ValueError, Invalid):
             raise UsageError(f"{path} is damaged. Delete it, and run this again.") from None
 
-    def save(self, name: str, data: Mapping[str, object]) -> None:
+    def save(self, name: str, data: object) -> None:
         self.write_json(self.state / f"{name}.json", to_json(data))
 
     def cached(self, key: str) -> CacheEntry:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime, time
 from pathlib import Path
 
 from durable_labs.errors import UsageError
@@ -45,7 +46,14 @@ def _read_workbook(path: Path) -> list[list[str]]:
     except Exception as error:  # It raises whatever its parsers do.
         raise UsageError(f"{path} cannot be read as an Excel workbook: {error}.") from None
     rows = sheet.iter_rows(values_only=True) if sheet else ()
-    return [["" if cell is None else str(cell) for cell in row] for row in rows]
+    return [[_cell_text(cell) for cell in row] for row in rows]
+
+
+def _cell_text(cell: object) -> str:
+    """A workbook keeps a date as its midnight."""
+    if isinstance(cell, datetime) and cell.time() == time.min:
+        return str(cell.date())
+    return "" if cell is None else str(cell)
 
 
 def fit(path: Path, row: list[str], header: list[str]) -> list[str]:

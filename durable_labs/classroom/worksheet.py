@@ -1,8 +1,11 @@
 """Moodle's offline grading worksheet, in any language: read it, and fill it in."""
 
+import html
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 from durable_labs.classroom.downloads import Download, Sent
@@ -56,6 +59,10 @@ class Worksheet:
         last = len(columns) - 1 if bracketed == [True, False] else None
         self._comment = self._find("feedbackcomments", last)
 
+    @property
+    def is_english(self) -> bool:
+        return self._find("identifier") is not None
+
     def _find(self, english: str, otherwise: int | None = None) -> int | None:
         headings = [heading(cell) for cell in self._header]
         if english in headings:
@@ -78,7 +85,9 @@ class Worksheet:
         name = row[self._name_column or self._id]
         email = next((cell for cell in row if re.fullmatch(r"\S+@\S+", cell)), "")
         late = status is not None and bool(re.search(r"\blate\b", row[status], re.I))
-        return Person(f"{name}_{id}", name, email=email, moodle_id=id, late=late)
+        modified = self._find("lastmodifiedsubmission")
+        time = None if modified is None else _time(row[modified])
+        return Person(f"{name}_{id}", name, email=email, moodle_id=id, late=late, submitted=time)
 
     def share_out(self, download: Download) -> Download:
         """The same download, with each team's work given to each of its members."""
@@ -86,7 +95,12 @@ class Worksheet:
         rows = {self._participant(row): row for row in self._rows}
         for sent in download.sent.values():
             for sender in self._senders(sent, rows.get(sent.sender.moodle_id)):
-                shared.add(sender, *sent.entries, note=" ".join(sent.notes))
+                shared.add(
+                    sender,
+                    *sent.entries,
+                    note=" ".join(sent.notes),
+                    feedback_name=sent.feedback_name,
+                )
         return shared
 
     def _senders(self, sent: Sent, numbered: list[str] | None) -> list[Person]:
@@ -131,11 +145,40 @@ class Worksheet:
         mark = offered.offer(f"moodle {self._participant(row)}", entered, grade, maximum)
         if mark is None:
             return
-        separator = "," if "," in row[self._maximum] else "."
-        row[self._grade] = f"{mark:.2f}".replace(".", separator)
-        if self._comment is not None and _OUR_COMMENT.fullmatch(comment):
-            labs = [f"Lab {id}: {got}/{of}." for id, (got, of) in grade.labs.items()]
-            row[self._comment] = " ".join(labs)
+        if mark == "EX":
+            row[self._grade] = ""
+            grade.student.notes.append("Moodle imports no EX. Exclude this grade in its gradebook.")
+        else:
+            separator = "," if "," in row[self._maximum] else "."
+            row[self._grade] = f"{mark:.2f}".replace(".", separator)
+        cell = f"moodle comment {self._participant(row)}"
+        is_ours = _OUR_COMMENT.fullmatch(comment) or offered.has(cell, _words(comment))
+        if self._comment is not None and is_ours:
+            row[self._comment] = html.escape(_comment(grade), quote=False)
+            offered.add(cell, _words(row[self._comment]))
+
+
+def _time(cell: str) -> datetime | None:
+    """As in `Monday, 1 March 2027, 11:59 PM`."""
+    text = " ".join(cell.replace(",", " ").split()[1:])
+    for form in (
+        f"{day} %Y {hour}" for day in ("%d %B", "%B %d") for hour in ("%I:%M %p", "%H:%M")
+    ):
+        with suppress(ValueError):
+            return datetime.strptime(text, form)
+    return None
+
+
+def _comment(grade: Grade) -> str:
+    parts = [f"Lab {id}: {got}/{of}." for id, (got, of) in grade.labs.items()]
+    if grade.adjustments and grade.grader_score is not None:
+        parts.append(f"The grader gave {grade.grader_score} of {grade.max_score}.")
+    return " ".join([*parts, *grade.adjustments, grade.comment]).strip()
+
+
+def _words(comment: str) -> str:
+    """What is left of a comment whichever way Moodle marks it up."""
+    return " ".join(re.findall(r"\w+", html.unescape(re.sub(r"</?p>", "", comment))))
 
 
 def _adds_up(comment: str, mark: str, maximum: float) -> bool:

@@ -1,6 +1,5 @@
 """`labs class`."""
 
-from datetime import datetime
 from pathlib import Path
 
 import click
@@ -8,7 +7,7 @@ import click
 from durable_labs.cli.options import PATH
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_TIMES = [f"%Y-%m-%d{t}%H:%M{s}{z}" for t in "T " for s in ("", ":%S") for z in ("", "%z")]
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 _unconfined_option = click.option(
     "--unconfined", is_flag=True, help="Run without bubblewrap. Only on a disposable machine."
@@ -38,11 +37,10 @@ def classroom() -> None:
 @click.option("--roster", type=_FILE, help="Everyone in the class, as CSV or .xlsx.")
 @click.option("--worksheet", type=_FILE, help="Moodle's grading worksheet, to be filled in.")
 @click.option("--title", default="Durable Labs", help="The assignment, as Canvas's column has it.")
+@click.option("--due", metavar="TIME", help="The deadline, as in 2027-03-01T23:59-05:00.")
+@click.option("--late-penalty", metavar="RATE", help="As in 20%, 10%/day or 1%/hour.")
 @click.option(
-    "--due",
-    type=click.DateTime(_TIMES),
-    metavar="TIME",
-    help="For Gradescope: work sent after this, as in 2027-03-01T23:59-05:00, is marked late.",
+    "--adjustments", type=_FILE, help="A table with student, and lab, score, due or comment."
 )
 @click.option(
     "--format",
@@ -62,7 +60,9 @@ def grade(
     roster: Path | None,
     worksheet: Path | None,
     title: str,
-    due: datetime | None,
+    due: str | None,
+    late_penalty: str | None,
+    adjustments: Path | None,
     site: str | None,
     seed: int | None,
     address: str | None,
@@ -75,10 +75,13 @@ def grade(
     """
     from functools import partial
 
+    from durable_labs.classroom.lateness import Penalty, read_time
     from durable_labs.classroom.run import Assignment, Grader, grade_class
     from durable_labs.confinement import client as confinement
     from durable_labs.course import Course
 
+    deadline = None if due is None else read_time(due)
+    penalty = None if late_penalty is None else Penalty.parse(late_penalty)
     course = Course.find()
     labs = course.select(" ".join(names + more_names).replace(",", " ").split())
     grader: Grader
@@ -90,8 +93,40 @@ def grade(
         if not unconfined:
             confinement.require_confinement()
         grader = partial(confinement.grade_submissions, confined=not unconfined)
-    assignment = Assignment(submissions, labs, title, site, due, roster, worksheet)
+    assignment = Assignment(
+        submissions, labs, title, site, deadline, roster, worksheet, penalty, adjustments
+    )
     return grade_class(assignment, out, seed, grader, not unconfined)
+
+
+@classroom.command()
+@click.argument("folders", nargs=-1, required=True, type=_FOLDER, metavar="DIR...")
+@click.option("--out", required=True, type=PATH, metavar="FILE", help="The CSV file to write.")
+@click.option("--roster", type=_FILE, help="Everyone in the class, as CSV or .xlsx.")
+def join(folders: tuple[Path, ...], out: Path, roster: Path | None) -> int:
+    """Join the marks of several assignments into one gradebook.
+
+    Each DIR is the --out of a `labs class grade`.
+    """
+    from durable_labs.classroom import term
+    from durable_labs.classroom.roster import Roster
+
+    return term.join(folders, Roster(roster).people if roster else [], out)
+
+
+@classroom.command()
+@click.argument("roster", type=_FILE)
+@click.option("--url", required=True, help="As in https://github.com/ORG/week1-{username}.")
+@click.option("--out", required=True, type=PATH, metavar="DIR", help="Where the clones go.")
+def clone(roster: Path, url: str, out: Path) -> int:
+    """Clone the repository of everyone on a roster, as it is now.
+
+    Run it again to try those that failed. A clone that is there already is left as it is.
+    """
+    from durable_labs.classroom.clones import clone_class
+    from durable_labs.classroom.roster import Roster
+
+    return clone_class(Roster(roster).people, url, out)
 
 
 @classroom.command()
