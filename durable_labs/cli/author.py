@@ -76,9 +76,10 @@ def new(number: int, name: str, track: str | None) -> None:
     Outside a course, this starts a course in the current folder.
     """
     from durable_labs.authoring.new import new_lab
+    from durable_labs.export.bundle import write_kit
     from durable_labs.files import show_path
 
-    for path in new_lab(number, name, track):
+    for path in new_lab(number, name, track, write_kit):
         click.echo(show_path(path))
     click.echo(
         f"\nEdit these, then: labs record {number} --stub && labs record {number} "

@@ -9,8 +9,9 @@ from durable_labs.confinement.client import grade_under, obstacle_to
 from durable_labs.confinement.policy import MB, Limits, Policy
 from durable_labs.course import Course, LabSpec
 from durable_labs.course.answers import Answer, find_answers
+from durable_labs.course.exam import hidden_notice
 from durable_labs.errors import KitError, UsageError
-from durable_labs.export import actions, classroom50, gradescope
+from durable_labs.export import actions, classroom50, gitlab, gradescope
 from durable_labs.grading.job import Job
 from durable_labs.model.finding import Finding
 from durable_labs.model.result import Result
@@ -21,17 +22,22 @@ _ON_GRADESCOPE = Policy("account", Limits(memory=500 * MB), parallel=1)
 
 def main(kind: str, bundle: Path) -> int:
     seed = json.loads((bundle / "autograder.json").read_bytes())["seed"]
-    jobs = [Job.if_started(lab, _answer(lab, Path.cwd()), seed) for lab in Course(bundle).labs]
-    [labs] = grade_under(_policy(kind), [jobs])
-    service = {"gradescope": gradescope, "actions": actions, "classroom50": classroom50}[kind]
-    return int(service.publish(Result(seed, labs)))
+    labs = Course(bundle).labs
+    jobs = [Job.if_started(lab, _answer(lab, Path.cwd()), seed) for lab in labs]
+    [graded] = grade_under(_policy(kind), [jobs])
+    result = Result(seed, graded)
+    if kind == "gradescope":
+        return gradescope.publish(result, labs)
+    service = {"actions": actions, "gitlab": gitlab, "classroom50": classroom50}[kind]
+    return int(service.publish(result, hidden_notice(labs)))
 
 
 def _policy(kind: str) -> Policy:
     policy = _ON_GRADESCOPE if kind == "gradescope" else Policy("container")
     if not (obstacle := obstacle_to(policy)):
         return policy
-    if os.environ.get("RUNNER_ENVIRONMENT") != "github-hosted":
+    on_github = os.environ.get("RUNNER_ENVIRONMENT") == "github-hosted"
+    if not (on_github or os.environ.get("CI_DISPOSABLE_ENVIRONMENT") == "true"):
         raise KitError(f"The submission cannot be confined on this machine: {obstacle}")
     print(f"Grading unconfined, on a runner that is disposable: {obstacle}")
     return Policy("none")

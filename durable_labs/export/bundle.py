@@ -1,7 +1,6 @@
 """Gather a bundle's files, and write them as a folder or a zip."""
 
 import json
-import re
 import secrets
 import shutil
 import sys
@@ -16,6 +15,7 @@ from durable_labs.course.answers import Answer
 from durable_labs.course.own_services import service_files
 from durable_labs.errors import UsageError
 from durable_labs.files import show_path
+from durable_labs.export.lab_files import public_lab, require_nothing_hidden, whole_lab
 
 _ENGINE = Path(durable_labs.__file__).parent
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -24,6 +24,7 @@ _NEXT = {
     "student": "Students run `make grade` in it.",
     "gradescope": "Upload it, as a zip, under Configure Autograder.",
     "actions": "Push it to a repository of its own. Its README says how students' work uses it.",
+    "gitlab": "Push it to a project of its own. Its README says how students' work uses it.",
     "classroom50": "Commit its contents as CLASSROOM/autograders/ASSIGNMENT/ in classroom50.",
 }
 
@@ -32,19 +33,24 @@ def write_bundle(kind: str, labs: Sequence[LabSpec], out: Path, seed: int | None
     """Gives what to do next. Nothing is left at `out` unless all of it is."""
     if not labs:
         raise UsageError("There are no labs.")
-    if out.exists():
-        raise UsageError(f"{out} already exists. Name a new folder or zip file.")
     if kind == "student" and seed is not None:
         raise UsageError("A hand-out has no seed: students choose theirs with `labs grade --seed`.")
-    files = dict([*_engine(), *_course(labs), *_templates(kind)])
+    is_public = kind != "gradescope"
+    course = dict(_course(labs, is_public))
+    if is_public:
+        require_nothing_hidden(labs, course)
+    files = dict(_engine()) | course | _entry_points(kind, labs)
     if kind != "student":
         seed = secrets.randbelow(10**6) if seed is None else seed
         files["autograder.json"] = json.dumps({"seed": seed}).encode()
-    try:
-        _write(files, out)
-    except OSError as error:
-        raise UsageError(f"Cannot write {out}: {error.strerror}.") from None
+    _write(files, out)
     return f"Wrote {out}, with {len(labs)} lab{'s' if len(labs) > 1 else ''}. {_NEXT[kind]}"
+
+
+def write_kit(out: Path) -> str:
+    """The engine alone, as a project that pip installs."""
+    _write(dict([*_engine(), *_templates("kit")]), out)
+    return f"Wrote {out}, with Durable Labs {durable_labs.__version__}."
 
 
 def _engine() -> Iterator[tuple[str, bytes]]:
@@ -63,15 +69,15 @@ def _shipped(name: str) -> bytes | None:
     return next((path.read_bytes() for path in paths if path.is_file()), None)
 
 
-def _course(labs: Sequence[LabSpec]) -> Iterator[tuple[str, bytes]]:
+def _course(labs: Sequence[LabSpec], is_public: bool) -> Iterator[tuple[str, bytes]]:
     """Stubs come from the store, for the instructor may have solved those in exercises/."""
     for lab in labs:
         if not stubs.pristine(lab):
             raise UsageError(f"Lab {lab.id} has no saved stub. Run `labs record {lab.id} --stub`.")
         _require_saved_stub(lab)
         yield str(lab.exercise(Path())), stubs.pristine(lab).encode()
-        for path in (lab.lesson, *_grader_files(lab), *_files(lab.histories)):
-            yield str(path.relative_to(lab.root)), path.read_bytes()
+        for path, data in (public_lab(lab) if is_public else whole_lab(lab)).items():
+            yield str(path.relative_to(lab.root)), data
     for path in service_files(labs[0].root):
         yield str(path.relative_to(labs[0].root)), path.read_bytes()
     store = {lab.file_name: stubs.pristine(lab).split("\n") for lab in labs}
@@ -91,27 +97,22 @@ def _require_saved_stub(lab: LabSpec) -> None:
     print(f"Exporting the saved stub, not {show_path(exercise.path)}.", file=sys.stderr)
 
 
-def _grader_files(lab: LabSpec) -> list[Path]:
-    """The grader, and the files beside it that bear its number or that it names, however far.
-
-    Not the whole folder: the old code that one lab deploys may be the answer to another.
-    """
-    beside = [it for it in _files(lab.grader.parent) if it.parent == lab.grader.parent]
-    beside = [it for it in beside if not it.name.startswith("test_lab")]
-    needed = [lab.grader, *(it for it in beside if it.name.startswith(f"lab{lab.id}_"))]
-    for path in needed:
-        words = set(re.findall(r"[\w-]+", path.read_text("utf-8", "replace")))
-        needed += [it for it in beside if it.stem in words and it not in needed]
-    return needed
-
-
 def _templates(kind: str) -> Iterator[tuple[str, bytes]]:
     """They end in .in, and spell a leading dot as `dot-`, so that no tool acts on them here."""
     for path in _files(_TEMPLATES / kind):
         yield path.stem.replace("dot-", "."), path.read_bytes()
-    if kind in ("actions", "classroom50"):
-        script = (_TEMPLATES / "autograder.py.in").read_text("utf-8")
-        yield "autograder.py", script.replace("@KIND@", kind).encode()
+
+
+def _entry_points(kind: str, labs: Sequence[LabSpec]) -> dict[str, bytes]:
+    files = dict(_templates(kind))
+    if kind == "student":
+        files.update(_templates("kit"))
+    elif kind != "gradescope":
+        script = (_TEMPLATES / "autograder.py.in").read_bytes()
+        files["autograder.py"] = script.replace(b"@KIND@", kind.encode())
+    if workflow := files.get("marks.yml"):
+        files["marks.yml"] = workflow.replace(b"@LABS@", " ".join(lab.id for lab in labs).encode())
+    return files
 
 
 def _files(folder: Path) -> list[Path]:
@@ -120,6 +121,15 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _write(files: dict[str, bytes], out: Path) -> None:
+    if out.exists():
+        raise UsageError(f"{out} already exists. Name a new folder or zip file.")
+    try:
+        _write_all_or_none(files, out)
+    except OSError as error:
+        raise UsageError(f"Cannot write {out}: {error.strerror}.") from None
+
+
+def _write_all_or_none(files: dict[str, bytes], out: Path) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent) as staging:
         made = Path(staging, "bundle")

@@ -3,15 +3,18 @@
 import json
 import os
 from datetime import UTC, datetime
-from pathlib import Path
 
 from durable_labs.export.actions import log, summary
+from durable_labs.export.feedback import save
 from durable_labs.model.result import Result
 
+# GitHub refuses a release whose text is over 125,000 characters. Classroom 50 may add to ours.
+_MAX_RELEASE_TEXT = 120_000
 
-def publish(result: Result) -> int:
+
+def publish(result: Result, notice: str) -> int:
     """Any status but 0 tells Classroom 50 that there is no grade."""
-    log(result)
+    log(result, notice)
     if result.exit_code == 3:
         return 3
     tests = [
@@ -37,7 +40,6 @@ def publish(result: Result) -> int:
         "max-score": result.max_score,
         "tests": tests,
     }
-    for name, text in {"result.json": json.dumps(data), "release-body.md": summary(result)}.items():
-        Path(name).unlink(missing_ok=True)  # The student may have committed a link of this name.
-        Path(name).write_text(text, "utf-8")
+    save("result.json", json.dumps(data))
+    save("release-body.md", summary(result, notice, _MAX_RELEASE_TEXT))
     return 0
