@@ -14,8 +14,8 @@ from durable_labs.course import LabSpec, stubs
 from durable_labs.course.answers import Answer
 from durable_labs.course.own_services import service_files
 from durable_labs.errors import UsageError
-from durable_labs.files import show_path
 from durable_labs.export.lab_files import public_lab, require_nothing_hidden, whole_lab
+from durable_labs.files import show_path
 
 _ENGINE = Path(durable_labs.__file__).parent
 _TEMPLATES = Path(__file__).with_name("templates")
