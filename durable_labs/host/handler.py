@@ -218,6 +218,7 @@ def _suspended_place() -> Place | None:
     places = [
         (task in JudgeCalls.installed.tasks, place)
         for task in tasks
-        if (place := source.suspended_at(task.get_coro()))
+        if isinstance(task.get_loop(), asyncio.BaseEventLoop)  # A workflow's loop is not one.
+        and (place := source.suspended_at(task.get_coro()))
     ]
     return min(places)[1] if places else None
