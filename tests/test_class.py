@@ -152,6 +152,21 @@ def test_two_workers_with_one_killed_give_the_same_gradebook(graded, dev_server,
     assert "Grading" not in logs["other"].read_text()
 
 
+@pytest.mark.slow
+def test_a_run_says_that_it_waits_though_the_server_still_lists_a_dead_worker(
+    dev_server, course, tmp_path
+):
+    append(course.one("101").grader, "# A queue of its own.\n")
+    options = ["--address", dev_server, "--unconfined"]
+    command = ["class", "grade", tmp_path / "sent", "--out", tmp_path / "out", *OPTIONS, *options]
+    with background(tmp_path / "worker", "class", "worker", *options, cwd=course.root):
+        write_files(tmp_path / "sent", {f"ann/{NAME}": "not python"})
+        assert labs(*command, cwd=course.root).returncode == 0
+    write_files(tmp_path / "sent", {f"bo/{NAME}": RIGHT})
+    with background(tmp_path / "log", *command, cwd=course.root):
+        eventually(lambda: "Waiting for a worker" in (tmp_path / "log").read_text())
+
+
 def test_a_rerun_grades_only_what_changed(tmp_path, course, monkeypatch):
     first, second = course.select(["101-102"])
     recorder = Recorder(tmp_path, [first, second])

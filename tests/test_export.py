@@ -8,12 +8,17 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 import yaml
+from classes import gradebook, write_files
 from kit import COURSE, ROOT, answer, labs, program
 
 from durable_labs.course import Course, stubs
+from durable_labs.export import classroom50
+from durable_labs.model.finding import Finding
+from durable_labs.model.result import CheckResult, LabResult, Result
 
 # Wrong, and it prints what a runner or a page would act on.
 LOUD = (
@@ -41,6 +46,20 @@ def run(*command, cwd, **environment):
     return subprocess.run(command, cwd=cwd, env=os.environ | environment, **options)
 
 
+def commit(folder):
+    git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.edu"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Done"]):
+        done = run(*git, *command, cwd=folder, GIT_COMMITTER_DATE="2027-03-02T09:00:00Z")
+        assert done.returncode == 0, done.stderr
+
+
+def assert_reports(folder, result, junit):
+    statuses = [lab["status"] for lab in json.loads((folder / result).read_text())["labs"]]
+    assert statuses == ["failed", "passed", "not_started"]
+    failures = [int(suite.get("failures")) for suite in ElementTree.parse(folder / junit).getroot()]
+    assert list(map(bool, failures)) == [True, False, True]
+
+
 @pytest.fixture
 def checkout(tmp_path):
     """Lab 101 wrong, 102 right and 103 missing, beside graders and an engine that would cheat."""
@@ -54,7 +73,7 @@ def checkout(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("kind", ["student", "gradescope", "actions", "classroom50"])
+@pytest.mark.parametrize("kind", ["student", "gradescope", "actions", "gitlab", "classroom50"])
 def test_no_bundle_holds_a_solution_or_a_variant(kind, tmp_path):
     with zipfile.ZipFile(export(kind, tmp_path / "bundle.zip")) as bundle:
         held = {bundle.read(name) for name in bundle.namelist()}
@@ -107,12 +126,13 @@ def test_a_hand_out_of_one_track_grades(tmp_path):
 @pytest.mark.slow
 def test_actions_annotates_and_summarises(checkout, tmp_path):
     out, summary = export("actions", tmp_path / "out", "101-103"), tmp_path / "summary.md"
-    step = yaml.safe_load((out / "action.yml").read_text())["runs"]["steps"][-1]
+    *_, step, upload = yaml.safe_load((out / "action.yml").read_text())["runs"]["steps"]
     runner = {"GITHUB_ACTION_PATH": str(out), "GITHUB_STEP_SUMMARY": str(summary)}
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = run("bash", "-c", step["run"], cwd=checkout, PATH=path, **runner, **PRESENT)
     assert done.returncode == 1, done.stderr
 
+    assert_reports(checkout, *upload["with"]["path"].split())
     fenced = re.fullmatch(r"::stop-commands::(\w+)\n(.*)\n::\1::\n(.*)", done.stdout, re.DOTALL)
     assert "::error::forged" in fenced[2]
     assert fenced[3]
@@ -122,6 +142,57 @@ def test_actions_annotates_and_summarises(checkout, tmp_path):
     assert "<b>50%25</b>" in fenced[3]
     assert "| ✓ | 102 " in summary.read_text()
     assert "<b>" not in re.sub(r"(?ms)^(`{3,})text$.*?^\1$", "", summary.read_text())
+
+
+@pytest.mark.slow
+def test_gitlab_grades_with_the_pinned_bundle(checkout, tmp_path):
+    out = export("gitlab", tmp_path / "grader.git", "101-103")
+    commit(out)
+    job = yaml.safe_load((out / "grade.yml").read_text())["grade"]
+    runner = {"CI_SERVER_URL": str(tmp_path), "GRADER_PROJECT": "grader", "GRADER_COMMIT": "HEAD"}
+    runner["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    script = "\n".join(job["script"])
+    done = run("bash", "-ec", script, cwd=checkout, TMPDIR=str(tmp_path), **runner, **PRESENT)
+    assert (done.returncode, "1 of 3 labs" in done.stdout) == (1, True), done.stderr
+    assert_reports(checkout, job["artifacts"]["paths"][0], job["artifacts"]["reports"]["junit"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["actions", "gitlab"])
+def test_the_instructors_workflow_clones_the_class_and_marks_it(kind, tmp_path):
+    program("bwrap")
+    course = export(kind, tmp_path / "course", "101")
+    workflow = yaml.safe_load((course / "marks.yml").read_text())
+    if kind == "actions":
+        *_, clone, grade, upload = workflow["jobs"]["marks"]["steps"]
+        script, artifact = [clone["run"], grade["run"]], upload["with"]["path"]
+        variables = workflow["env"] | clone["env"] | {"GITHUB_REPOSITORY_ID": "7"}
+    else:
+        job = workflow["marks"]
+        script, [artifact] = job["script"], job["artifacts"]["paths"]
+        variables = job["variables"] | {"CI_PROJECT_ID": "7"}
+    commit(answer(tmp_path / "week1-ann", "101").parent)
+    write_files(course, {"roster.csv": "name,username\nAnn Lee,ann\nBo Roe,bo\n"})
+    (course / ".venv").symlink_to(sys.prefix)  # In place of the install, which needs the network.
+    variables |= {"REPOSITORIES": f"{tmp_path}/week1-{{username}}", "LATE_PENALTY": "10%/day"}
+
+    done = run("bash", "-ec", "\n".join(script), cwd=course, **variables)
+
+    assert (done.returncode, "Not cloned: bo." in done.stderr) == (1, True), done.stderr
+    marks = {name: (it["status"], it["score"]) for name, it in gradebook(course / artifact).items()}
+    assert marks == {"Ann Lee": ("graded", "9"), "Bo Roe": ("unsettled", "")}
+
+
+def test_classroom50s_text_fits_in_a_release(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, value in IDENTITY.items():
+        monkeypatch.setenv(name, value)
+    finding = Finding("odd", "It failed.\n" * 1500, "Fix it.")
+    checks = [CheckResult(f"check {n}", 1, "failed", 0, 1, finding) for n in range(12)]
+    classroom50.publish(Result(0, [LabResult("101", "One", "one.py", "failed", checks)]), "")
+    text = (tmp_path / "release-body.md").read_text()
+    assert 100_000 < len(text) < 125_000
+    assert text.endswith("The log has them all.\n")
 
 
 @pytest.mark.slow

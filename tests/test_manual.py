@@ -18,9 +18,12 @@ import zipfile
 from contextlib import ExitStack, suppress
 
 import pytest
+from classes import append, gradebook, write_files, zipped
 from kit import COURSE, ROOT, answer, copy_course, eventually, free_port, program, solution
 from live import Live
 from replay_shop import record
+
+from durable_labs.course import Course
 
 pytestmark = pytest.mark.slow
 
@@ -143,6 +146,56 @@ def test_instructors(shell, dev_server):
     shutil.rmtree(shell.folder / "week1")
     assert "10 / 50" in shell.run(machines)[1]
     assert "0 failed" in shell.run(["labs new 209 refunds", *author])[1]
+
+
+def test_term(shell, tmp_path_factory):
+    """Every file and edit is the page's own, and so are the marks, which were worked out first."""
+    program("bwrap")
+    root = shell.folder = tmp_path_factory.mktemp("course")
+    page = PAGES["term"].read_text()
+    service, imports, hidden_check = re.findall(r"(?s)```python\n(.*?)```", page)
+    roster, adjustments, expected = re.findall(r"(?s)```csv\n(.*?)```", page)
+    start, hand_out, mark_week, mark_exam, join = examples("term")
+
+    shell.run(start)
+    hello, exam = Course(root).labs
+    write_files(root, {"services/sms.py": service, "roster.csv": roster, "week1.csv": adjustments})
+    for path in (exam.solution, exam.exercise(root)):
+        path.write_text(path.read_text().replace("TIMEOUT =", f"{imports}\nTIMEOUT ="))
+    silent = exam.solution.read_text()
+    right = silent.replace('    return f"', '    await sms.send(name)\n    return f"')
+    exam.solution.write_text(right)
+    append(exam.grader, hidden_check)
+    shell.run(hand_out)
+    with zipfile.ZipFile(root / "handout.zip") as handout:
+        assert not [it for it in handout.namelist() if b"sends_one_text" in handout.read(it)]
+        assert b"5 more points" in handout.read(str(exam.lesson.relative_to(root)))
+
+    greeting, files, about = hello.solution.read_text(), {}, {}
+    for id, day in {"s1": 1, "s2": 3, "s3": 3, "s4": 1}.items():
+        code = greeting.replace("return await", "return") if id == "s4" else greeting
+        files[f"submission_{id}/{hello.file_name}"] = code
+        time = f"2027-03-0{day} 20:00:00 -05:00"
+        about[f"submission_{id}"] = {":submitters": [{":sid": id}], ":created_at": time}
+    files["submission_metadata.yml"] = json.dumps(about)
+    write_files(root, {"week1.zip": zipped(files)})
+    shell.run(mark_week)
+    assert gradebook(root / "marks/week1")["Di Fox"]["grader_score"] == "4"
+    feedback = (root / "marks/week1/feedback/s4/index.html").read_text()
+    assert all(it in feedback for it in ("6 / 10", "gave 4 / 10", "Only an await was missing."))
+
+    loud = right.replace("send(name)", "send(name.upper())")
+    answers = {"Ann Lee": right, "s2": loud, "Poe, Cy": silent, "s5": right}
+    write_files(root / "exam", {f"{who}/{exam.file_name}": code for who, code in answers.items()})
+    shell.run(mark_exam)
+    exam.grader.write_text(
+        exam.grader.read_text().replace('sent_to == ["Ada"]', "len(sent_to) == 1")
+    )
+    changed = re.findall(r"(?m)^Changed: .*", shell.run(mark_exam)[0])
+    assert changed == re.findall(r"(?m)^Changed: .*", page)
+
+    shell.run(join)
+    assert (root / "term.csv").read_text("utf-8-sig") == expected
 
 
 def test_exports(shell):

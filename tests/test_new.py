@@ -1,9 +1,16 @@
 """`labs new`, as an instructor who starts a course uses it."""
 
+import shutil
+import subprocess
+
 import pytest
+from classes import append
 from kit import grade, labs
 
+from durable_labs import __version__
 from durable_labs.course import Course
+from durable_labs.course.variants import wrong_variants
+from durable_labs.errors import UsageError
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +25,23 @@ def test_a_new_lab_is_proved_as_it_stands(course):
     assert [(lab.track, lab.stem) for lab in course.labs] == [("7_labs", "lab701_say_hello")]
     done = labs("verify", cwd=course.root)
     assert done.returncode == 0, done.stdout
+
+
+def test_a_new_course_has_a_makefile_and_its_own_kit(course):
+    done = subprocess.run(["make", "-n", "verify"], cwd=course.root, capture_output=True, text=True)
+    assert "--editable ./kit" in done.stdout, done.stderr
+    assert __version__ in (course.root / "kit/durable_labs/__init__.py").read_text()
+
+
+def test_an_authors_slips_are_named(course, tmp_path):
+    shutil.copytree(course.root, tmp_path, ignore=shutil.ignore_patterns("kit"), dirs_exist_ok=True)
+    [lab] = Course(tmp_path).labs
+    append(lab.variants / "wrong.toml", '[slip]\ncheck = "a"\nfinding = "b"\nat = "def great"\n')
+    with pytest.raises(UsageError, match=r"\[slip\] has at = 'def great'"):
+        wrong_variants(lab)
+    shutil.copy(lab.grader, lab.grader.with_name("test_lab701_copy.py"))
+    with pytest.raises(UsageError, match="Lab 701 has two graders"):
+        Course(tmp_path).select([])
 
 
 @pytest.mark.slow
