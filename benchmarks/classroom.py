@@ -1,12 +1,14 @@
-"""`labs class grade` against running `pytest graders/...` once for each student.
+"""`labs class grade` against running the hand-written suite, baseline/, once for each student.
 
-Every lab file is distinct, nothing is remembered, and the class run is confined. Three students in
-four have a lab right, and the rest have one of its wrong variants.
+Every lab file is distinct, nothing is remembered, and the class run is confined. The two are
+compared on right answers, because a wrong one can hang that suite. The kit is also timed on a mixed
+class, where one file in four is a wrong variant.
 """
 
 import argparse
 import contextlib
 import random
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -14,22 +16,24 @@ import time
 from pathlib import Path
 
 import psutil
-from timing import ENVIRONMENT, LABS, ROOT, medians, seconds
+from timing import ENVIRONMENT, LABS, ROOT, WITH_BASELINE, baseline, medians, seconds
 
 sys.path.insert(0, str(ROOT / "tests"))
-from classes import write_files
+from classes import gradebook, write_files
 from kit import COURSE
 
 from durable_labs.course.variants import wrong_variants
 
+TARGET = 4
 
-def make_class(folder, labs, size):
+
+def make_class(folder, labs, size, mixed):
     """Small and large classes have the same mix: it repeats every 20 students."""
     for number in range(size):
         draw, files = random.Random(number % 20), {}
         for place, lab in enumerate(labs):
             source = lab.solution.read_text()
-            if (number + place) % 4 == 3:
+            if mixed and (number + place) % 4 == 3:
                 source = draw.choice(wrong_variants(lab)).answer.source
             files[lab.file_name] = f"{source}\nSTUDENT = {number}\n"
         write_files(folder / f"student{number}", files)
@@ -54,46 +58,58 @@ def watch(command):
     return time.perf_counter() - began, own / 1e6, total / 1e6
 
 
-def pytest_for_each(labs, folders):
-    pytest = [sys.executable, "-m", "pytest", *(lab.grader for lab in labs)]
-    return sum(seconds([*pytest, f"--from={folder}"], exits=(0, 1)) for folder in folders)
+def suite_for_each(labs, students):
+    files = [f"test_{lab.id}.py" for lab in labs]
+    return sum(baseline(*files, "-o", f"pythonpath={shlex.quote(str(it))}") for it in students)
 
 
-def measure(labs, size, baseline):
-    with tempfile.TemporaryDirectory() as scratch:
-        sent = make_class(Path(scratch, "class"), labs, size)
-        command = [*LABS, "class", "grade", sent, "--out", Path(scratch, "out"), "--seed", "0"]
-        command += ["--labs", *(lab.id for lab in labs)]
-        # Half before and half after, so that a drift in the machine's speed hurts both alike.
-        students = sorted(sent.iterdir()) if baseline else []
-        plain = pytest_for_each(labs, students[::2])
-        first, own, total = watch(command)
-        plain += pytest_for_each(labs, students[1::2])
-        [again] = medians(lambda: seconds(command), rounds=3)
-        print(f"{size} students, {len(labs)} labs")
-        print(f"  labs class grade   {first:7.1f} s  {own:.0f} MB itself, {total:.0f} MB in all")
-        print(f"  unchanged rerun    {again:7.1f} s  {first / again:.1f}x faster", flush=True)
-        if baseline:
-            print(f"  pytest for each    {plain:7.1f} s  {plain / first:.2f}x as long", flush=True)
-    return first, own, total
+def class_command(sent, labs):
+    command = [*LABS, "class", "grade", sent, "--out", f"{sent}-out", "--seed", "0"]
+    return [*command, "--labs", *(lab.id for lab in labs)]
+
+
+def compare(scratch, size):
+    labs = COURSE.select(WITH_BASELINE)
+    right = make_class(scratch / "right", labs, size, mixed=False)
+    mixed = make_class(scratch / "mixed", labs, size, mixed=True)
+    baseline("--collect-only")  # Its bytecode is compiled before anything counts.
+    # Half before and half after, so that a drift in the machine's speed hurts both alike.
+    students = sorted(right.iterdir())
+    theirs = suite_for_each(labs, students[::2])
+    ours = seconds(class_command(right, labs))
+    theirs += suite_for_each(labs, students[1::2])
+    scores = {row["score"] for row in gradebook(Path(f"{right}-out")).values()}
+    if scores != {str(sum(check.points for lab in labs for check in lab.checks))}:
+        sys.exit(f"Not every right answer got full marks: {scores}")
+    verdict = "met" if theirs / ours >= TARGET else "missed"
+    print(f"{size} students, labs {', '.join(WITH_BASELINE)}")
+    print(f"  the suite for each {theirs:7.1f} s")
+    print(f"  labs class grade   {ours:7.1f} s  {theirs / ours:.2f}x as fast; {TARGET}: {verdict}")
+    print(f"  a mixed class      {seconds(class_command(mixed, labs)):7.1f} s")
+    [again] = medians(lambda: seconds(class_command(mixed, labs)), rounds=3)
+    print(f"  unchanged rerun    {again:7.1f} s", flush=True)
+
+
+def grow(scratch, sizes):
+    labs = COURSE.select(["103"])
+    for size in sizes:
+        sent = make_class(scratch / f"class{size}", labs, size, mixed=True)
+        took, own, total = watch(class_command(sent, labs))
+        print(f"{size} students, lab 103: {took:.1f} s, {own:.0f} MB itself, {total:.0f} MB in all")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--students", type=int, default=200, help="the track gets a tenth of them")
-    parser.add_argument("--lab", default="103")
-    parser.add_argument("--track", default="foundations")
-    options = parser.parse_args()
-    lab, tenth = [COURSE.one(options.lab)], max(1, options.students // 10)
-
-    small = measure(lab, tenth, baseline=False)
-    large = measure(lab, options.students, baseline=True)
-    took, own, total = (big / little for big, little in zip(large, small, strict=True))
-    print(
-        f"{options.students / tenth:g}x the students: {took:.1f}x the time, "
-        f"{own:.2f}x the memory itself, {total:.2f}x in all"
+    parser.add_argument("--students", type=int, default=20, help="default 20")
+    parser.add_argument(
+        "--grow", action="store_true", help="instead, time lab 103 for these and ten times as many"
     )
-    measure(COURSE.select([options.track]), tenth, baseline=True)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if options.grow:
+            grow(Path(scratch), [options.students, 10 * options.students])
+        else:
+            compare(Path(scratch), options.students)
 
 
 if __name__ == "__main__":

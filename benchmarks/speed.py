@@ -1,7 +1,7 @@
 """The kit against benchmarks/baseline, a pytest suite written as the SDK documents.
 
 Times are of whole processes, taking turns with the baseline. Nothing is remembered, except where
-a row says unchanged.
+a row says unchanged. Where a row names no suite, the baseline is the unit: a run of one test.
 """
 
 import argparse
@@ -20,30 +20,23 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from timing import ENVIRONMENT, LABS, ROOT, medians, seconds
+from timing import ENVIRONMENT, LABS, ROOT, WITH_BASELINE, baseline, medians, seconds
 
 from durable_labs.course import Course
 from durable_labs.course.variants import wrong_variants
 
 COURSE = Course(ROOT)
-THREE_WEIGHTS = COURSE.select(["101", "203", "301"])
-ROWS = ("failure", "cold", "warm", "track", "course", "untouched", "unchanged", "labs")
+TIME_SKIPPING = [lab for lab in COURSE.labs if "dev_server=True" not in lab.grader.read_text()]
+"""The other labs wait in real time."""
+ROWS = ("labs", "course", "cold", "failure", "quick")
 MAKE_GRADE = ["make", "grade", f"LABS={shlex.join(LABS)}"]
 PATIENCE = 120
 EDITING = 0.2
 """Seconds between the prompt of `labs watch` and the save."""
 
 
-def pytest(*files):
-    return seconds([sys.executable, "-m", "pytest", "-q", *files], cwd=ROOT / "benchmarks/baseline")
-
-
 def one_test():
-    return pytest("test_one.py")
-
-
-def same_scenarios(*labs):
-    return pytest(*(f"test_{lab.id}.py" for lab in labs))
+    return baseline("test_one.py")
 
 
 def from_solutions(*labs):
@@ -102,108 +95,95 @@ class Bench:
         self._untouched = scratch / "untouched"
         seconds([*LABS, "init", self._untouched])
         self._solved = self._new_workspace()
-        for lab in COURSE.labs:
+        for lab in TIME_SKIPPING:
             shutil.copy(lab.solution, lab.exercise(self._solved))
+        self.by_lab = {}
+        """More tables: for each heading, each lab's time in units."""
         # Both sides compile their bytecode before anything counts.
-        pytest("--collect-only")
+        baseline("--collect-only")
         from_solutions(COURSE.labs[0])
 
-    def failure(self):
-        def median_lab():
-            return statistics.median(map(self._save_wrong, COURSE.labs))
-
-        yield "`labs watch`: save to first failure, median lab", *self._long(median_lab), 0.5
-
-    def cold(self):
-        for lab in THREE_WEIGHTS:
-            yield f"Lab {lab.id}, cold", *self._like_for_like(from_solutions, lab), 1
-
-    def warm(self):
-        for lab in THREE_WEIGHTS:
-            yield f"Lab {lab.id}, warm in `watch`", *self._like_for_like(self._save_right, lab), 0.5
-
-    def track(self):
-        labs = COURSE.select(["foundations"])
-        yield "The first track", *self._like_for_like(from_solutions, *labs), 0.5
+    def labs(self):
+        times, unit = self._each_lab("From solutions", from_solutions)
+        slowest = max(times, key=times.get)
+        yield f"The slowest lab on the time-skipping server ({slowest.id})", times[slowest], unit, 5
 
     def course(self):
-        """In the solved workspace, so that `unchanged` need not grade it all again."""
-        grade = partial(seconds, [*LABS, "grade", "--fresh"], self._solved)
-        yield "The whole course", *self._long(grade), 90
+        """In the solved workspace, so that `quick` need not grade it all again."""
+        command = [*LABS, "grade", *(lab.id for lab in TIME_SKIPPING), "--fresh"]
+        grade, count = partial(seconds, command, self._solved), len(TIME_SKIPPING)
+        took, unit = medians(grade, self._unit, rounds=self._course_rounds)
+        yield f"The whole course, for each of its {count} such labs", took / count, unit, 1
 
-    def untouched(self):
-        workspace = self._new_workspace()
-        # Make exits with 2 for a crash as well, so first see that the grading itself works.
-        seconds([*LABS, "grade"], self._new_workspace(), exits=(1,))
-        yield self._quick("`make grade`, untouched", MAKE_GRADE, workspace, exits=(2,))
-        yield self._quick("`labs list`, untouched", [*LABS, "list"], workspace)
-        yield self._quick("`labs hint`", [*LABS, "hint"], workspace)
-        yield self._quick("`labs --help`", [*LABS, "--help"], workspace)
+    def cold(self):
+        for lab in COURSE.select(WITH_BASELINE):
+            ours, theirs = partial(from_solutions, lab), partial(baseline, f"test_{lab.id}.py")
+            times = medians(ours, theirs, rounds=self._rounds)
+            target = None if lab.id == "101" else 0.5
+            yield f"Lab {lab.id} cold, against its hand-written suite", *times, target
 
-    def unchanged(self):
-        seconds(MAKE_GRADE, self._solved)
-        yield self._quick("`make grade`, solved and unchanged", MAKE_GRADE, self._solved)
+    def failure(self):
+        times, unit = self._each_lab("Save to first failure", self._save_wrong)
+        what, slowest = "`watch`: save to first failure", max(times, key=times.get)
+        yield f"{what}, median lab", statistics.median(times.values()), unit, 0.15
+        yield f"{what}, slowest lab ({slowest.id})", times[slowest], unit, 1
+
+    def quick(self):
+        exits = (0,) if COURSE.labs == TIME_SKIPPING else (2,)  # The others are not started.
+        seconds([*LABS, "grade"], self._solved, exits=(0, 1))
+        yield self._quick("`make grade`, solved and unchanged", MAKE_GRADE, self._solved, exits)
         yield self._quick("`labs list`, solved and unchanged", [*LABS, "list"], self._solved)
+        yield self._quick("`labs hint`, untouched", [*LABS, "hint"], self._new_workspace())
 
-    def each_lab(self):
-        measures = [partial(from_solutions, lab) for lab in COURSE.labs]
-        return dict(zip(COURSE.labs, medians(*measures, rounds=self._course_rounds), strict=True))
+    def _unit(self):
+        return medians(one_test, rounds=self._rounds)[0]
 
-    def _like_for_like(self, ours, *labs):
-        return medians(partial(ours, *labs), partial(same_scenarios, *labs), rounds=self._rounds)
-
-    def _long(self, ours):
-        """Ours has few rounds, so each is set against several one-test runs."""
-
-        def steady():
-            return medians(one_test, rounds=self._rounds)[0]
-
-        return medians(ours, steady, rounds=self._course_rounds)
+    def _each_lab(self, heading, measure):
+        """Each lab's time, and the unit. A run of the one test follows every fifth lab."""
+        samples, units = {lab: [] for lab in TIME_SKIPPING}, []
+        for number, lab in enumerate(TIME_SKIPPING * self._course_rounds):
+            samples[lab].append(measure(lab))
+            if number % 5 == 0:
+                units.append(one_test())
+        times = {lab: statistics.median(taken) for lab, taken in samples.items()}
+        unit = statistics.median(units)
+        self.by_lab[heading] = {lab: took / unit for lab, took in times.items()}
+        return times, unit
 
     def _quick(self, what, command, workspace, exits=(0,)):
         ours = partial(seconds, command, workspace, exits)
-        return what, *medians(ours, one_test, rounds=self._rounds), 0.3
+        return what, *medians(ours, one_test, rounds=self._rounds), 0.2
 
     def _new_workspace(self):
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         return shutil.copytree(self._untouched, folder, symlinks=True, dirs_exist_ok=True)
 
     def _save_wrong(self, lab):
+        """Seconds from saving the lab's first wrong variant until the screen explains it."""
         wrong = next(variant for variant in wrong_variants(lab) if variant.name != "stub")
-        return self._save(lab, wrong.answer.source, "Try:")
-
-    def _save_right(self, lab):
-        return self._save(lab, lab.solution.read_text("utf-8"), r"(?<!\d)(\d+) / \1 points")
-
-    def _save(self, lab, text, awaited):
-        """Seconds from the save until the screen shows what is awaited, before the next prompt."""
         workspace = self._new_workspace()
         draft = workspace / "draft"
-        draft.write_text(text, "utf-8")
+        draft.write_text(wrong.answer.source, "utf-8")
         with watching(lab, workspace) as terminal:
             began = time.perf_counter()
             draft.replace(lab.exercise(workspace))
-            shown = read_until(terminal, f"{awaited}|q quit")
+            shown = read_until(terminal, "Try:|q quit")
             took = time.perf_counter() - began
         if shown == "q quit":
-            sys.exit(f"labs watch graded lab {lab.id} without showing {awaited!r}.")
+            sys.exit(f"labs watch graded lab {lab.id} without showing a failure.")
         return took
 
 
-def print_row(what, ours, baseline, target):
-    ratio = ours / baseline
-    verdict = "met" if ratio <= target else "missed"
-    cells = what, f"{ours:.2f} s", f"{baseline:.2f} s", f"{ratio:.2f}", f"≤ {target:g}", verdict
-    print(f"| {' | '.join(cells)} |", flush=True)
+def print_row(what, ours, theirs, target):
+    ratio = ours / theirs
+    verdict = f"{target:g}: {'met' if ratio <= target else 'missed'}" if target else "none"
+    print(f"| {what} | {ours:.2f} s | {theirs:.2f} s | {ratio:.2f} | {verdict} |", flush=True)
 
 
-def print_labs(times):
-    """The last row of the first table, and then a table of its own."""
-    middle = statistics.median(times[lab] for lab in COURSE.select(["orders", "batches"]))
-    print_row("Median lab of tracks 2 and 3, against lab 103", middle, times[COURSE.one("103")], 3)
-    print("\n| Lab | From solutions |\n|---|--:|")
-    for lab, took in times.items():
-        print(f"| {lab.id} {lab.title} | {took:.2f} s |")
+def print_labs(heading, units):
+    print(f"\n| Lab | {heading}, in units |\n|---|--:|")
+    for lab, ratio in units.items():
+        print(f"| {lab.id} {lab.title} | {ratio:.2f} |")
 
 
 def main():
@@ -220,13 +200,12 @@ def main():
 
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), options.rounds)
-        print("| What | Ours | Baseline | Ratio | Target | |\n|---|--:|--:|--:|--:|---|")
+        print("| What | Ours | Baseline | Ratio | Target |\n|---|--:|--:|--:|---|")
         for name in (name for name in ROWS if name in options.rows or not options.rows):
-            if name == "labs":
-                print_labs(bench.each_lab())
-            else:
-                for row in getattr(bench, name)():
-                    print_row(*row)
+            for row in getattr(bench, name)():
+                print_row(*row)
+        for heading, units in bench.by_lab.items():
+            print_labs(heading, units)
 
 
 if __name__ == "__main__":

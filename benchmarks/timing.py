@@ -9,6 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LABS = [sys.executable, "-m", "durable_labs"]
+WITH_BASELINE = ("101", "203", "301")
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
 
 
@@ -19,6 +20,12 @@ def seconds(command, cwd=ROOT, exits=(0,)):
     if done.returncode not in exits:
         sys.exit(f"{command} exited with {done.returncode}\n{done.stdout}{done.stderr}")
     return took
+
+
+def baseline(*arguments):
+    """Seconds for a pytest run of the hand-written suite."""
+    command = [sys.executable, "-m", "pytest", "-q", *arguments]
+    return seconds(command, cwd=ROOT / "benchmarks/baseline")
 
 
 def medians(*measures, rounds=5):

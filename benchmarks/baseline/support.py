@@ -54,21 +54,17 @@ def returning(name, result):
 class Hold:
     """`mock` is this activity, with its calls kept waiting until `release`."""
 
-    def __init__(self, function, when=lambda *args: True):
-        self.again()
+    def __init__(self, function):
+        self.held, self._released = [], asyncio.Event()
 
         @activity.defn
         @wraps(function, updated=())
         async def mock(*args):
-            if when(*args):
-                self.held.append(args)
-                await self._released.wait()
+            self.held.append(args)
+            await self._released.wait()
             return await function(*args)
 
         self.mock = mock
-
-    def again(self):
-        self.held, self._released = [], asyncio.Event()
 
     def release(self):
         self._released.set()
@@ -123,13 +119,6 @@ def names(history):
 
 def timers(history):
     return [it.start_to_fire_timeout.seconds for it in attributes(history, "timer_started")]
-
-
-def patches(history):
-    """Whether each patch is deprecated, by its ID."""
-    markers = attributes(history, "marker_recorded")
-    data = [values(marker.details["patch-data"])[0] for marker in markers]
-    return {patch["id"]: patch["deprecated"] for patch in data}
 
 
 def recorded(lab):

@@ -3,9 +3,12 @@
 import lab101_first_activity as lab
 from drawing import NUMBERS, draws
 from hypothesis import example, given
-from maths import start_math
-from support import names, recorded, replay, returning, worker
+from support import names, recorded, replay, returning, start, worker
 from temporalio.testing import ActivityEnvironment
+
+
+async def start_math(env, a=3, b=4):
+    return await start(env, "MathWorkflow", {"a": a, "b": b})
 
 
 @draws()

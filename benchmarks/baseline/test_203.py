@@ -102,10 +102,17 @@ async def test_keeps_an_answer_that_comes_early(env):
 
 
 async def test_counts_only_the_first_answer(env):
-    async with worker(env, lab, MAKE):
-        for first in (True, False):
+    for first in (True, False):
+        handing_over = Hold(lab.serve if first else lab.lend)
+        async with worker(env, lab, MAKE, handing_over.mock):
             run = await order_and_pay(env, first)
             await run.signal("payment", not first)
+            [toasting] = events(await reached(run, "timer_started"), "timer_started")
+            await run.signal("payment", not first)
+            await sleep_until(env, toasting, 3)
+            await until(lambda hold=handing_over: hold.held)
+            await run.signal("payment", not first)
+            handing_over.release()
             await assert_handed_over(run, first, waited=False)
 
 

@@ -1,6 +1,7 @@
 """Lab 301. The worker is shut down, not killed, so its attempt fails instead of timing out.
 
-`mail.send` is mocked, as the real one takes its time outside the grader.
+`mail.send` is mocked, as the real one takes its time outside the grader. Where the grader lets
+an attempt time out, the mock raises at once: the SDK cannot skip time while an activity runs.
 """
 
 import asyncio
@@ -25,13 +26,16 @@ class Mail:
     def reset(self):
         self.calls, self.sent = Counter(), {}
         self.bad, self.outages, self.replies = [], {}, {}
+        self.error, self.loses_replies = None, False
 
     async def send(self, to, subject, *, key):
         self.calls[to] += 1
         if to in self.bad:
             raise lab.mail.BadAddress("there is no such mailbox")
         if self.calls[to] <= self.outages.get(to, 0):
-            raise ConnectionError("the mail service is down")
+            if self.loses_replies:
+                self.sent.setdefault(key, (to, subject))
+            raise self.error
         self.sent.setdefault(key, (to, subject))
         if to in self.replies:
             await self.replies[to].wait()
@@ -84,24 +88,35 @@ async def test_sends_one_at_a_time_in_order(served, mail):
 
 
 async def test_sends_a_hundred_emails(served, mail):
-    to = addresses(100)
+    to = addresses(101)
     await assert_sent(await mailing(served, to), mail, to)
 
 
 async def test_skips_a_bad_address(served, mail):
-    to = addresses(5)
-    mail.bad = to[1::3]
+    to = [*addresses(5), "nowhere", "Root+sale@localhost"]
+    mail.bad = [*to[1::3], "nowhere"]
     history = await assert_sent(await mailing(served, to), mail, to)
-    assert len(events(history, "activity_task_failed")) == 2
+    assert len(events(history, "activity_task_failed")) == 3
     assert mail.calls == Counter(to)
 
 
 async def test_gives_an_outage_three_attempts(served, mail):
-    to = addresses(3)
-    mail.outages = {to[0]: 2, to[1]: float("inf")}
-    with pytest.raises(WorkflowFailureError):
-        await (await mailing(served, to)).result()
-    assert mail.calls == {to[0]: 3, to[1]: 3}
+    to, chained = addresses(3), ConnectionError("the gateway gave up")
+    chained.__cause__ = ConnectionResetError("connection reset by peer")
+    for error, loses_replies in [
+        (ConnectionError("the service is down"), False),
+        (chained, False),
+        (ConnectionError("the proxy said: BadAddress?"), False),
+        (TimeoutError(), False),
+        (ConnectionError("the reply was lost"), True),
+        (RuntimeError("no sockets"), False),
+    ]:
+        mail.reset()
+        mail.error, mail.loses_replies = error, loses_replies
+        mail.outages = {to[0]: 2, to[1]: float("inf")}
+        with pytest.raises(WorkflowFailureError):
+            await (await mailing(served, to)).result()
+        assert mail.calls == {to[0]: 3, to[1]: 3}
 
 
 async def test_sends_nothing_twice_after_a_crash(env, mail):
