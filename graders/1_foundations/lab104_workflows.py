@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from temporalio import activity, workflow
 from temporalio.common import RetryPolicy
@@ -26,6 +27,11 @@ async def add(input: MathInput) -> int:
 @activity.defn
 async def multiply(a: int, b: int) -> int:
     return a * b
+
+
+@activity.defn
+async def echo(value: Any) -> Any:
+    return value
 
 
 @activity.defn
@@ -55,6 +61,10 @@ class WaitWorkflow:
         """Only there to be found in the history."""
 
     @workflow.signal
+    def attach(self, value: Any) -> None:
+        """Likewise, with one argument of any kind."""
+
+    @workflow.signal
     def ping(self) -> None:
         """Likewise, with no arguments."""
 
@@ -80,6 +90,23 @@ class OverlapWorkflow:
             workflow.sleep(wait),
         )
         await workflow.wait_condition(lambda: False)
+
+
+@workflow.defn
+class EchoWorkflow:
+    """Echoes all the values at once, and sets two timers of one length. It cancels the first."""
+
+    @workflow.run
+    async def run(self, values: list[Any]) -> list[Any]:
+        echoes = [
+            workflow.start_activity(echo, args=[value], start_to_close_timeout=TIMEOUT)
+            for value in values
+        ]
+        first, second = (asyncio.create_task(workflow.sleep(60)) for _ in range(2))
+        await asyncio.gather(*echoes)
+        first.cancel()
+        await second
+        return values[:1]
 
 
 @workflow.defn

@@ -10,7 +10,9 @@ from math_workflow import (
 from durable_labs.judge import Lab, Run, check, expect, recording, replay_check
 
 
-@check(task=1, points=2, examples=[{"value": 7}, {"value": -3}], given={"value": NUMBERS})
+@check(
+    task=1, points=2, promises=[1], examples=[{"value": 7}, {"value": -3}], given={"value": NUMBERS}
+)
 async def test_double_value_doubles(lab: Lab, value: int) -> None:
     await expect_activity_result(lab, "double_value", {"value": value}, 2 * value)
 
@@ -18,6 +20,7 @@ async def test_double_value_doubles(lab: Lab, value: int) -> None:
 @check(
     task=2,
     points=3,
+    promises=[2],
     examples=[{"a": 3, "b": 4}, {"a": 5, "b": -5}],
     given={"a": NUMBERS, "b": NUMBERS},
 )
@@ -28,7 +31,7 @@ async def test_doubles_the_sum_in_two_activities(lab: Lab, a: int, b: int) -> No
     expect_activities(run, "add", "double_value")
 
 
-@check(task=2, points=2, needs=[test_doubles_the_sum_in_two_activities])
+@check(task=2, points=2, promises=[2], needs=[test_doubles_the_sum_in_two_activities])
 async def test_passes_each_result_on(lab: Lab) -> None:
     lab.substitute("add", 50)
     lab.substitute("double_value", 1234)
@@ -46,7 +49,9 @@ async def test_passes_each_result_on(lab: Lab) -> None:
     )
 
 
-@check(task=2, points=2, needs=[test_doubles_the_sum_in_two_activities], restarts=True)
+@check(
+    task=2, points=2, promises=[3], needs=[test_doubles_the_sum_in_two_activities], restarts=True
+)
 async def test_carries_on_after_the_worker_is_killed(lab: Lab) -> None:
     doubling = lab.hold("double_value", times=1)
     run = await start(lab)
@@ -66,7 +71,7 @@ async def test_carries_on_after_the_worker_is_killed(lab: Lab) -> None:
     expect_activities(run, "add", "double_value")
 
 
-@replay_check(task=2, points=1)
+@replay_check(task=2, points=1, promises=[2])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     await complete(lab)
 

@@ -9,7 +9,18 @@ from math_workflow import (
     start_with_signal,
 )
 
-from durable_labs.judge import Lab, Run, check, expect, recording, replay_check
+from durable_labs.judge import (
+    ACTIVITIES,
+    Lab,
+    Run,
+    activity,
+    check,
+    expect,
+    expect_steps,
+    promise,
+    recording,
+    replay_check,
+)
 
 
 async def submit_and_finish(run: Run, value: int) -> None:
@@ -25,6 +36,7 @@ async def submit_and_finish(run: Run, value: int) -> None:
 @check(
     task=1,
     points=3,
+    promises=[1],
     examples=[
         {"a": 3, "b": 4, "value": 5},
         {"a": 1, "b": 1, "value": 0},
@@ -40,8 +52,9 @@ async def test_subtracts_the_submitted_value(lab: Lab, a: int, b: int, value: in
     await run.returns(2 * (a + b) - value)
 
 
-@check(task=1, points=2, needs=[test_subtracts_the_submitted_value])
+@check(task=1, points=2, promises=[2], needs=[test_subtracts_the_submitted_value])
 async def test_keeps_a_value_that_comes_early(lab: Lab) -> None:
+    lab.substitute("add", 50)
     lab.substitute("double_value", 100)
     run = await start_with_signal(lab, 5)
     await run.quiet()
@@ -54,11 +67,19 @@ async def test_keeps_a_value_that_comes_early(lab: Lab) -> None:
         "Give the attribute its first value in `__init__`, and never reset it in `run`.",
         at=run,
     )
-    await expect_result_of_activities(run, 95)
+    with promise(1):
+        await expect_result_of_activities(run, 95)
+        expect_steps(
+            run,
+            activity("add"),
+            activity("double_value", {"value": 50}),
+            among=ACTIVITIES,
+            when="The grader made `add` return 50",
+        )
     expect_no_timer(run)
 
 
-@check(task=2, points=2, needs=[test_subtracts_the_submitted_value])
+@check(task=2, points=2, promises=[3], needs=[test_subtracts_the_submitted_value])
 async def test_gives_up_after_an_hour(lab: Lab) -> None:
     run = await park(lab)
     timers = run.history.timers
@@ -88,15 +109,16 @@ async def test_gives_up_after_an_hour(lab: Lab) -> None:
     await run.returns(14)
 
 
-@check(task=2, points=2, needs=[test_gives_up_after_an_hour], restarts=True)
+@check(task=2, points=2, promises=[4], needs=[test_gives_up_after_an_hour], restarts=True)
 async def test_survives_a_crash_while_waiting(lab: Lab) -> None:
     run = await park(lab)
     await lab.worker.crash()
     await lab.sleep(HOUR - 60)
-    await submit_and_finish(run, 5)
+    with promise(1):
+        await submit_and_finish(run, 5)
+        await run.returns(9)
+        expect_activities(run, "add", "double_value")
 
-    await run.returns(9)
-    expect_activities(run, "add", "double_value")
     for timer in run.history.timers:
         expect(
             timer.status == "cancelled",
@@ -107,7 +129,7 @@ async def test_survives_a_crash_while_waiting(lab: Lab) -> None:
         )
 
 
-@replay_check(task=2, points=1)
+@replay_check(task=2, points=1, promises=[1])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     run = await park(lab)
     await submit_and_finish(run, 5)

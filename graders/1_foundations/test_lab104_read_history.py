@@ -11,6 +11,8 @@ from durable_labs.judge import Call, Definition, Lab, Run, check, fail, show
 
 WAITS = st.integers(100, 200_000)
 REASONS = st.text("abcdefgh", min_size=3, max_size=8)
+# More than nine, for IDs are text. Several are false, or look like a list of arguments.
+VALUES = [1, [], [2], [3, 4], None, False, "", {"a": 5}, 1, "six", 7]
 MISHAPS = "that carried on after one activity failed, one timed out and one was cancelled"
 
 EVERY_SIGNAL = "List every signal event in order, each with all of its decoded arguments."
@@ -18,6 +20,7 @@ BY_EVENT_ID = (
     "List activities as they were scheduled, and give a result only to the one whose event ID "
     "the completion names."
 )
+AS_DECODED = "Keep the order of the events, and give each value just as it was decoded."
 NO_RESULT = "List every scheduled activity. One that has not completed has the result None."
 STILL_OPEN = "Only one of the six closing events ends a run. Until then it is Running."
 CLOSING_EVENT = "The last event says how the run closed. Compare with the lesson's table of states."
@@ -96,6 +99,7 @@ def difference(function: str, actual: object, expected: object) -> str:
 @check(
     task=1,
     points=2,
+    promises=[1],
     examples=[{"value": 5, "word": "hello"}],
     given={"value": NUMBERS, "word": REASONS},
     draws=2,
@@ -109,19 +113,22 @@ async def test_lists_the_signals_received(lab: Lab, value: int, word: str) -> No
         ("note", [word, value]),
         ("ping", []),
         ("ping", []),
+        ("attach", [[word]]),
+        ("attach", [None]),
         ("submit", [value]),
     ]
     for name, args in sent:
         await run.signal(name, *args)
     await run.closed()
     expected = [{"name": name, "args": args} for name, args in sent]
-    situation = "that was sent note, ping, ping and submit"
+    situation = "that was sent note, ping twice, attach twice and submit"
     await expect_answer(lab, "signals", run, situation, expected, EVERY_SIGNAL)
 
 
 @check(
     task=2,
     points=2,
+    promises=[2],
     examples=[{"a": 3, "b": 4}, {"a": 0, "b": 0}],
     given={"a": NUMBERS, "b": NUMBERS},
     draws=2,
@@ -145,13 +152,15 @@ async def test_pairs_each_activity_with_its_result(lab: Lab, a: int, b: int) -> 
     await expect_answer(lab, "activities", run, situation, expected, BY_EVENT_ID)
 
 
-@check(task=2, points=1, needs=[test_pairs_each_activity_with_its_result], restarts=True)
+@check(
+    task=2, points=1, promises=[2], needs=[test_pairs_each_activity_with_its_result], restarts=True
+)
 async def test_lists_activities_that_gave_no_result(lab: Lab) -> None:
     run, release = await start_mishaps(lab)
     release()
     await run.quiet()
 
-    expected = [
+    expected: list[dict[str, Any]] = [
         {"name": "refuse", "args": ["no"], "result": None},
         {"name": "multiply", "args": [3, 4], "result": None},
         {"name": "linger", "args": [], "result": None},
@@ -159,10 +168,16 @@ async def test_lists_activities_that_gave_no_result(lab: Lab) -> None:
     ]
     await expect_answer(lab, "activities", run, MISHAPS, expected, NO_RESULT)
 
+    run = await start(lab, "EchoWorkflow", VALUES)
+    expected = [{"name": "echo", "args": [value], "result": value} for value in VALUES]
+    situation = "whose eleven activities each returned their argument"
+    await expect_answer(lab, "activities", run, situation, expected, AS_DECODED)
+
 
 @check(
     task=3,
     points=1,
+    promises=[3],
     examples=[{"value": 7, "reason": "out of paper"}],
     given={"value": NUMBERS, "reason": REASONS},
     draws=2,
@@ -182,13 +197,19 @@ async def test_gives_the_result_or_the_root_cause(lab: Lab, value: int, reason: 
         await expect_answer(lab, "outcome", run, f"that failed with {cause}", expected, ROOT_CAUSE)
 
 
-@check(task=3, points=1, needs=[test_gives_the_result_or_the_root_cause], restarts=True)
+@check(
+    task=3, points=1, promises=[3], needs=[test_gives_the_result_or_the_root_cause], restarts=True
+)
 async def test_tells_the_other_states_apart(lab: Lab) -> None:
     async def expect_state(run: Run, situation: str, state: str) -> None:
         fix = STILL_OPEN if state == "Running" else CLOSING_EVENT
         await expect_answer(lab, "outcome", run, situation, {"state": state, "detail": None}, fix)
 
     await expect_state(await start(lab, "CountdownWorkflow", 0), "that returned None", "Completed")
+    run = await start(lab, "EchoWorkflow", [0])
+    await run.closed()
+    completed = {"state": "Completed", "detail": [0]}
+    await expect_answer(lab, "outcome", run, "that returned [0]", completed, AS_DECODED)
     run = await start(lab, "CountdownWorkflow", 1)
     await expect_state(run, "that continued as new", "ContinuedAsNew")
     for situation, state, run in await cut_short(lab):
@@ -207,6 +228,7 @@ async def test_tells_the_other_states_apart(lab: Lab) -> None:
 @check(
     task=4,
     points=2,
+    promises=[4],
     examples=[{"wait": 3600}, {"wait": 86400}],
     given={"wait": WAITS},
     draws=2,
@@ -229,7 +251,7 @@ async def test_says_what_an_open_run_waits_for(lab: Lab, wait: int) -> None:
     await expect_waits("whose activities and timers have all finished")
 
 
-@check(task=4, points=1, needs=[test_says_what_an_open_run_waits_for], restarts=True)
+@check(task=4, points=1, promises=[4], needs=[test_says_what_an_open_run_waits_for], restarts=True)
 async def test_drops_waits_that_ended_in_other_ways(lab: Lab) -> None:
     for situation, _, run in await cut_short(lab):
         await expect_answer(lab, "waiting_for", run, situation, [], CLOSED)
@@ -243,6 +265,13 @@ async def test_drops_waits_that_ended_in_other_ways(lab: Lab) -> None:
     release()
     await run.quiet()
     await expect_answer(lab, "waiting_for", run, MISHAPS, [], EVERY_ENDING)
+
+    last = lab.hold("echo", when=lambda call: not scheduled_first(call))
+    run = await start(lab, "EchoWorkflow", [1, 2])
+    situation = "with an activity, and then two timers of one length"
+    expected = ["activity echo", "timer 60s", "timer 60s"]
+    await expect_answer(lab, "waiting_for", run, situation, expected, UNTIL_ENDED)
+    last.release()
 
     lab.hold("add", when=scheduled_first)
     run = await start(lab, "OverlapWorkflow", 1, 1, 100)

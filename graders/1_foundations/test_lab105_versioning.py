@@ -33,7 +33,14 @@ async def new_run(lab: Lab, value: int | None, a: int = 3, b: int = 4) -> Run:
     return run
 
 
-@check(task=1, points=1, examples=[{"value": 9}, {"value": -3}], given={"value": NUMBERS}, draws=2)
+@check(
+    task=1,
+    points=1,
+    promises=[1],
+    examples=[{"value": 9}, {"value": -3}],
+    given={"value": NUMBERS},
+    draws=2,
+)
 async def test_square_squares(lab: Lab, value: int) -> None:
     await expect_activity_result(lab, "square", {"value": value}, value**2)
 
@@ -41,6 +48,7 @@ async def test_square_squares(lab: Lab, value: int) -> None:
 @check(
     task=2,
     points=2,
+    promises=[2],
     examples=NEW_RUNS,
     given={"a": NUMBERS, "b": NUMBERS, "value": NUMBERS},
     draws=2,
@@ -51,7 +59,7 @@ async def test_squares_the_result_of_a_new_run(lab: Lab, a: int, b: int, value: 
     await run.returns((2 * (a + b) - (value or 0)) ** 2)
 
 
-@check(task=2, points=1, needs=[test_squares_the_result_of_a_new_run])
+@check(task=2, points=1, promises=[2], needs=[test_squares_the_result_of_a_new_run])
 async def test_passes_each_result_on(lab: Lab) -> None:
     lab.substitute("add", 50)
     lab.substitute("double_value", 70)
@@ -66,6 +74,7 @@ async def test_passes_each_result_on(lab: Lab) -> None:
 @check(
     task=3,
     points=1,
+    promises=[3],
     examples=[{"early": False}, {"early": True}],
     needs=[test_squares_the_result_of_a_new_run],
 )
@@ -78,6 +87,7 @@ async def test_marks_new_runs_with_the_patch(lab: Lab, early: bool) -> None:
 @check(
     task=3,
     points=3,
+    promises=[4],
     examples=OLD_RUNS,
     needs=[test_squares_the_result_of_a_new_run],
     restarts=True,
@@ -92,7 +102,7 @@ async def test_lets_a_run_parked_by_the_old_code_finish_unchanged(
     await expect_old_path(run, 2 * (a + b) - (value or 0))
 
 
-@check(task=3, points=1, needs=[test_marks_new_runs_with_the_patch], restarts=True)
+@check(task=3, points=1, promises=[3], needs=[test_marks_new_runs_with_the_patch], restarts=True)
 async def test_keeps_a_new_run_on_the_new_path_after_a_crash(lab: Lab) -> None:
     run = await finish_after_a_crash(lab, 5)
 
@@ -100,7 +110,7 @@ async def test_keeps_a_new_run_on_the_new_path_after_a_crash(lab: Lab) -> None:
     await run.returns(81)
 
 
-@replay_check(task=3, points=1)
+@replay_check(task=3, points=1, promises=[5])
 async def test_replays_old_histories_and_own_runs(lab: Lab) -> None:
     await new_run(lab, 5)
 

@@ -39,6 +39,7 @@ async def new_run(lab: Lab, value: int | None, a: int = 3, b: int = 4) -> Run:
 @check(
     task=1,
     points=4,
+    promises=[1],
     examples=OLD_RUNS,
     restarts=True,
 )
@@ -53,6 +54,7 @@ async def test_gets_wedged_runs_moving_again(lab: Lab, a: int, b: int, value: in
 @check(
     task=2,
     points=2,
+    promises=[2],
     examples=NEW_RUNS,
     given={"a": NUMBERS, "b": NUMBERS, "value": NUMBERS},
     draws=2,
@@ -64,7 +66,7 @@ async def test_doubles_twice_in_a_new_run(lab: Lab, a: int, b: int, value: int |
     await run.returns(4 * (a + b) - (value or 0))
 
 
-@check(task=2, points=1, needs=[test_doubles_twice_in_a_new_run])
+@check(task=2, points=1, promises=[2], needs=[test_doubles_twice_in_a_new_run])
 async def test_passes_each_result_on(lab: Lab) -> None:
     lab.substitute("add", 50)
     lab.substitute("double_value", 70)
@@ -78,6 +80,7 @@ async def test_passes_each_result_on(lab: Lab) -> None:
 @check(
     task=2,
     points=1,
+    promises=[3],
     examples=[{"early": False}, {"early": True}],
     needs=[test_doubles_twice_in_a_new_run],
 )
@@ -87,7 +90,7 @@ async def test_marks_new_runs_with_the_patch(lab: Lab, early: bool) -> None:
     expect_marker(run, PATCH)
 
 
-@check(task=2, points=1, needs=[test_marks_new_runs_with_the_patch], restarts=True)
+@check(task=2, points=1, promises=[3], needs=[test_marks_new_runs_with_the_patch], restarts=True)
 async def test_keeps_a_new_run_on_the_new_path_after_a_crash(lab: Lab) -> None:
     run = await finish_after_a_crash(lab, 5)
 
@@ -95,7 +98,7 @@ async def test_keeps_a_new_run_on_the_new_path_after_a_crash(lab: Lab) -> None:
     await run.returns(23)
 
 
-@replay_check(task=2, points=1)
+@replay_check(task=2, points=1, promises=[4])
 async def test_replays_old_histories_and_own_runs(lab: Lab) -> None:
     await new_run(lab, 5)
 

@@ -42,7 +42,7 @@ async def park_new_run(lab: Lab) -> Run:
     return run
 
 
-@check(task=1, points=2)
+@check(task=1, points=2, promises=[1])
 async def test_marks_the_tax_patch_as_deprecated(lab: Lab) -> None:
     run = await park_new_run(lab)
     markers = run.history.of("patch", "add-tax")
@@ -75,7 +75,7 @@ async def test_marks_the_tax_patch_as_deprecated(lab: Lab) -> None:
     await run.returns(taxed(600) + SHIPPING)
 
 
-@check(task=2, points=2)
+@check(task=2, points=2, promises=[2])
 async def test_removes_only_the_patch_that_no_run_needs(lab: Lab) -> None:
     run = await park_new_run(lab)
     shipping = run.history.of("patch", "add-shipping")
@@ -100,6 +100,7 @@ async def test_removes_only_the_patch_that_no_run_needs(lab: Lab) -> None:
 @check(
     task=2,
     points=2,
+    promises=[5],
     examples=[{"release": 1}, {"release": 2}],
     needs=[test_marks_the_tax_patch_as_deprecated],
     restarts=True,
@@ -123,6 +124,7 @@ async def test_finishes_the_runs_of_earlier_releases(lab: Lab, release: int) -> 
 @check(
     task=3,
     points=2,
+    promises=[3],
     examples=[
         {"item": "pen", "quantity": 4, "discount": 100},
         {"item": "pen", "quantity": 1, "discount": 150},
@@ -152,7 +154,7 @@ async def test_takes_the_discount_off_before_tax(
     await run.returns(taxed(goods - discount) + SHIPPING)
 
 
-@check(task=3, points=1, needs=[test_takes_the_discount_off_before_tax])
+@check(task=3, points=1, promises=[4], needs=[test_takes_the_discount_off_before_tax])
 async def test_accepts_an_order_without_the_new_field(lab: Lab) -> None:
     lab.substitute("unit_price", 200)
     run = await park(lab, OLD_ORDER)
@@ -170,7 +172,7 @@ async def test_accepts_an_order_without_the_new_field(lab: Lab) -> None:
     await run.returns(taxed(800) + SHIPPING)
 
 
-@replay_check(task=3, points=1)
+@replay_check(task=3, points=1, promises=[5])
 async def test_replays_three_generations_of_histories(lab: Lab) -> None:
     await approve(await park(lab, NEW_ORDER))
 

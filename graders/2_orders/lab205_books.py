@@ -3,9 +3,12 @@
 from itertools import zip_longest
 from typing import Any
 
+from lab20x_options import raised_at
+
 from durable_labs.judge import (
     ACTIVITIES,
     Lab,
+    Option,
     Run,
     Target,
     activity,
@@ -83,9 +86,8 @@ def _expect_undoing(run: Run, expected: list[str]) -> None:
         fail(code, f"{happened}\n{table}", fix, at=run if code == "not-undone" else step or run)
 
 
-def expect_books(lab: Lab, run: Run, *, shipped: bool) -> None:
-    order = order_of(run)
-    id, charges = order["id"], lab.state(payments.Ledger).charges
+def expect_charged_once(lab: Lab, run: Run) -> None:
+    id, charges = order_of(run)["id"], lab.state(payments.Ledger).charges
     if len([charge for charge in charges if charge.order_id == id]) > 1:
         keys = [show(charge.key, 40) for charge in charges if charge.key is not None]
         sent = f"the keys {' and '.join(keys[:2])}" if keys[1:] else "no key"
@@ -96,6 +98,12 @@ def expect_books(lab: Lab, run: Run, *, shipped: bool) -> None:
             "Let the bank recognise a repeat: send an idempotency key that no retry changes.",
             at=lab.calls(payments.charge)[-1],
         )
+
+
+def expect_books(lab: Lab, run: Run, *, shipped: bool) -> None:
+    expect_charged_once(lab, run)
+    order = order_of(run)
+    id = order["id"]
     books = [
         ("reserve_stock", "stock held", lab.state(stock.Warehouse).reserved.get(id)),
         ("charge_card", "cents paid", lab.state(payments.Ledger).paid(id) or None),
@@ -114,17 +122,14 @@ def expect_books(lab: Lab, run: Run, *, shipped: bool) -> None:
         )
 
 
-async def expect_shipped(lab: Lab, run: Run) -> None:
-    await run.result()
-    expect_activities(run, STEPS)
-    await run.returns(lab.state(shipping.Depot).tracking(order_of(run)["id"]))
-    expect_books(lab, run, shipped=True)
-
-
-async def expect_failed(lab: Lab, run: Run, step: str, error: str) -> None:
-    """`error` is the type of the step's error, or "timeout"."""
-    end = await run.closed()
+async def expect_given_up(lab: Lab, run: Run, step: str) -> None:
+    await run.closed()
+    expect_no_undo_failed(lab, run)
     expect_activities(run, there_and_back(step))
+
+
+def expect_cause(run: Run, step: str, error: str) -> None:
+    end = run.history.workflow
     expect(
         end.status == "failed",
         "failure-hidden",
@@ -143,7 +148,27 @@ async def expect_failed(lab: Lab, run: Run, step: str, error: str) -> None:
         "Raise the error that you caught, or make it the cause of your own.",
         at=run,
     )
-    expect_books(lab, run, shipped=False)
+
+
+def expect_no_undo_failed(lab: Lab, run: Run) -> None:
+    """The cause of most undoing that stops halfway."""
+    for step in run.history.activities:
+        if step.name in UNDO or step.status not in ("failed", "timed out") or not step.failure:
+            continue
+        error = step.failure.application_failure_info
+        if error.non_retryable:
+            why, place = "It raised that error as non-retryable.", raised_at(lab, step)
+        elif error.type in step.retry_policy.non_retryable_error_types:
+            why, place = f"Its `non_retryable_error_types` lists {error.type}.", None
+        else:
+            continue
+        fail(
+            "gives-up",
+            f"`{step.name}` was given up, and so its step was never undone:\n"
+            f"  {show_failure(step.failure)}\n{why}",
+            "An outage can clear. Make no error of a compensation permanent.",
+            at=place or Option(step, "non_retryable_error_types"),
+        )
 
 
 def expect_undos_never_give_up(run: Run) -> None:
@@ -154,6 +179,6 @@ def expect_undos_never_give_up(run: Run) -> None:
             "gives-up",
             f"`{step.name}` is retried only up to a limit. In a longer outage, the customer's "
             "money or the stock would stay where it is for ever.",
-            "Give compensations no maximum of attempts, and no schedule-to-close timeout.",
+            "Give compensations no `maximum_attempts`, and no `schedule_to_close_timeout`.",
             at=step,
         )

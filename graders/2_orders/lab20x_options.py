@@ -1,6 +1,8 @@
-"""What labs 201 to 207 require of an activity's options."""
+"""What labs 201 to 207 require of an activity's options, and where its errors come from."""
 
-from durable_labs.judge import Retries, Step, expect, show_duration
+import re
+
+from durable_labs.judge import Lab, Place, Retries, Step, expect, show_duration
 
 _MEANINGS = {
     "start_to_close": "one attempt, from when a worker takes it",
@@ -31,7 +33,16 @@ def expect_default_retries(step: Step) -> None:
     expect(
         step.retry_policy == Retries(),
         "wrong-retry-policy",
-        f"`{step.name}` should be retried by the default policy, but it has another.",
+        f"`{step.name}` should be retried by default, but it has its own `retry_policy`.",
         "Leave the retry policy out.",
         at=step,
     )
+
+
+def raised_at(lab: Lab, step: Step) -> Place | None:
+    """The learner's innermost line in the traceback of the error that ended an activity."""
+    defined = lab.calls(step.name)[-1].place
+    if not defined or not step.failure:
+        return None
+    lines = re.findall(rf'File "{re.escape(defined.file)}", line (\d+)', step.failure.stack_trace)
+    return Place(defined.file, int(lines[-1])) if lines else None

@@ -5,11 +5,13 @@ from durable_labs.judge import (
     Definition,
     Lab,
     Run,
+    Step,
     Wanted,
     activity,
     check,
     expect,
     expect_steps,
+    promise,
     recording,
     replay_check,
     timer,
@@ -52,9 +54,20 @@ async def decide(run: Run, accepted: bool) -> None:
     )
 
 
-def expect_thirty_seconds(lab: Lab) -> None:
-    for step in (step for history in lab.histories for step in history.activities):
-        expect_timeouts(step, start_to_close=30)
+async def accept_too_late(lab: Lab, run: Run) -> None:
+    """Say nothing until the user is being told of the rejection."""
+    telling = lab.hold("announce")
+    await lab.until(lambda: telling.held or not run.history.open, "the user to be told")
+    if run.history.open:
+        await run.signal("decision", True)
+        await lab.settle()
+    telling.release()
+
+
+def expect_thirty_seconds(*steps: Step) -> None:
+    with promise(5):
+        for step in steps:
+            expect_timeouts(step, start_to_close=30)
 
 
 async def expect_delivery(lab: Lab, run: Run, *, waited: bool) -> Run:
@@ -72,14 +85,6 @@ async def expect_delivery(lab: Lab, run: Run, *, waited: bool) -> Run:
         Wanted("child", "DeliveryWorkflow", (order,)),
         news(order, "delivered"),
     )
-    expect(
-        child.id == f"delivery-{order['order_id']}",
-        "wrong-child-id",
-        f"The child's ID should be 'delivery-{order['order_id']}', but it is something else.\n"
-        "An ID made from the order lets anyone find the delivery, and stops two running at once.",
-        "Pass `id=`, built from the order's own ID.",
-        at=child,
-    )
     await run.returns("delivered")
     return lab.run(child.id)
 
@@ -87,7 +92,8 @@ async def expect_delivery(lab: Lab, run: Run, *, waited: bool) -> Run:
 @check(
     task=1,
     points=2,
-    examples=[{"restaurant": way} for way in ("rejects", "rejects at the start", "is silent")],
+    promises=[1],
+    examples=[{"restaurant": way} for way in ("rejects", "rejects at the start", "is late")],
 )
 async def test_ends_an_order_that_is_not_accepted(lab: Lab, restaurant: str) -> None:
     early = restaurant == "rejects at the start"
@@ -98,29 +104,40 @@ async def test_ends_an_order_that_is_not_accepted(lab: Lab, restaurant: str) -> 
         expect_steps(run, *before)
     if restaurant == "rejects":
         await decide(run, False)
+    if restaurant == "is late":
+        await accept_too_late(lab, run)
     await run.result()
 
     expect_steps(run, *before, news(ORDER, "rejected"))
-    expect_thirty_seconds(lab)
+    expect_thirty_seconds(*run.history.activities)
     await run.returns("rejected")
 
 
-@check(task=2, points=3, needs=[test_ends_an_order_that_is_not_accepted])
+@check(task=2, points=3, promises=[2, 5])
 async def test_delivers_through_a_child(lab: Lab) -> None:
-    for order, waited in ((ORDER, True), (OTHER, False)):
-        run = await place(lab, order, decided=None if waited else True)
-        if waited:
-            await decide(run, True)
-        child = await expect_delivery(lab, run, waited=waited)
+    with promise(2):
+        for order, waited in ((ORDER, True), (OTHER, False)):
+            run = await place(lab, order, decided=None if waited else True)
+            if waited:
+                await decide(run, True)
+            child = await expect_delivery(lab, run, waited=waited)
 
-        expect_steps(
-            child, timer(4), news(order, "at the door"), among=[*ACTIVITIES, "timer", "child"]
-        )
-        expect_thirty_seconds(lab)
-        await child.returns(None)
+            expect(
+                child.id == f"delivery-{order['order_id']}",
+                "wrong-child-id",
+                f"The child's ID should be 'delivery-{order['order_id']}', not {child.id!r}.\n"
+                "An ID made from the order lets anyone find the delivery, and stops a second one.",
+                "Pass `id=`, built from the order's own ID.",
+                at=run.history.children[0],
+            )
+            expect_steps(
+                child, timer(4), news(order, "at the door"), among=[*ACTIVITIES, "timer", "child"]
+            )
+            expect_thirty_seconds(*child.history.activities, run.history.activities[-1])
+            await child.returns(None)
 
 
-@check(task=3, points=2, needs=[test_delivers_through_a_child])
+@check(task=3, points=2, promises=[3])
 async def test_the_child_signals_its_progress(lab: Lab) -> None:
     run = await place(lab, decided=True)
     child = await expect_delivery(lab, run, waited=False)
@@ -137,7 +154,7 @@ async def test_the_child_signals_its_progress(lab: Lab) -> None:
         )
 
 
-@check(task=3, points=2, needs=[test_the_child_signals_its_progress], restarts=True)
+@check(task=3, points=2, promises=[4], needs=[test_the_child_signals_its_progress], restarts=True)
 async def test_logs_each_stage_once_despite_a_crash(lab: Lab) -> None:
     run = await place(lab, decided=True)
     await lab.until(lambda: run.history.of("signal", "progress"), "the courier to set off")
@@ -168,7 +185,7 @@ def expect_logged(lab: Lab, line: str) -> None:
     )
 
 
-@replay_check(task=3, points=1)
+@replay_check(task=3, points=1, promises=[2])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     run = await place(lab)
     await decide(run, True)

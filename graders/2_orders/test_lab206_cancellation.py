@@ -1,4 +1,4 @@
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 from lab205_books import (
@@ -7,12 +7,13 @@ from lab205_books import (
     STEPS,
     expect_activities,
     expect_books,
-    expect_failed,
+    expect_cause,
+    expect_given_up,
     expect_undos_never_give_up,
     there_and_back,
 )
 
-from durable_labs.judge import Lab, Run, check, expect, fail, recording, replay_check
+from durable_labs.judge import Lab, Run, Step, check, expect, fail, promise, recording, replay_check
 
 PACKING = 30 * 60
 
@@ -63,16 +64,44 @@ class Paused:
         self.rule.release()
 
 
-def expect_no_undo_cancelled(run: Run) -> None:
+def asked_to_stop(run: Run) -> list[Step]:
     requests = [e.activity_task_cancel_requested_event_attributes for e in run.history.events]
     cancelled = {request.scheduled_event_id for request in requests}
-    for step in run.history.activities:
+    return [step for step in run.history.activities if step.event_id in cancelled]
+
+
+def expect_cancellation_noticed(run: Run) -> None:
+    """A run that was cancelled during a step did not carry on as if nothing had happened."""
+    history = run.history
+    forward = [step for step in history.activities if step.name in STEPS]
+    for request, step in product(history.of("cancel request"), forward):
+        if step.event_id > request.event_id or step.ended_before(request):
+            continue
+        later = [it for it in (*forward, *history.timers) if it.event_id > request.event_id]
+        why = (
+            "Under WAIT_CANCELLATION_COMPLETED as its `cancellation_type`, an activity that "
+            "completes anyway gives its result, and nothing is raised."
+            if step in asked_to_stop(run) and step.status == "completed"
+            else "A cancellation is raised only once, so one that is caught and dropped is gone."
+        )
         expect(
-            step.name in STEPS or step.event_id not in cancelled,
+            not later and history.workflow.result != "shipped",
+            "cancellation-swallowed",
+            f"The workflow was cancelled during `{step.name}`, and then carried on.\n{why}",
+            "Once the step has ended, raise the cancellation that came meanwhile.",
+            at=step,
+        )
+
+
+def expect_no_undo_cancelled(run: Run) -> None:
+    for step in asked_to_stop(run):
+        expect(
+            step.name in STEPS,
             "undo-cancelled",
             f"The workflow's cancellation was passed on to `{step.name}`. "
             "If that attempt fails now, it is never retried.",
             "Shield the undoing, wherever it is called from.",
+            promise=5,
             at=step,
         )
 
@@ -80,6 +109,7 @@ def expect_no_undo_cancelled(run: Run) -> None:
 async def expect_undone(lab: Lab, run: Run, last: str | None, *, packing: bool) -> None:
     """`last` is the last step that began, and `packing` whether the timer had been set."""
     await run.quiet()
+    expect_cancellation_noticed(run)
     if not packing and run.history.timers:
         happened = "The order had already been stopped, but the workflow still set this timer."
         fix = "Before each step and each wait, see whether the order is still wanted."
@@ -107,7 +137,15 @@ def expect_status_cancelled(run: Run) -> None:
         "It ends as Cancelled only if the cancellation comes out of its main method.",
         "After cleaning up, raise the cancellation again, and let no other error replace it.",
         at=run,
+        promise=6,
     )
+
+
+async def expect_failed(lab: Lab, run: Run, step: str, error: str) -> None:
+    await expect_given_up(lab, run, step)
+    expect_undos_never_give_up(run)
+    expect_cause(run, step, error)
+    expect_books(lab, run, shipped=False)
 
 
 async def expect_shipped(lab: Lab, run: Run) -> None:
@@ -117,7 +155,7 @@ async def expect_shipped(lab: Lab, run: Run) -> None:
     expect_books(lab, run, shipped=True)
 
 
-@check(task=1, points=1)
+@check(task=1, points=1, promises=[1])
 async def test_ships_after_half_an_hour_of_packing(lab: Lab) -> None:
     lab.lose_reply(SERVICE["charge_card"])
     run = await start(lab)
@@ -143,7 +181,8 @@ async def test_ships_after_half_an_hour_of_packing(lab: Lab) -> None:
 
 @check(
     task=1,
-    points=2,
+    points=1,
+    promises=[2],
     examples=[{"signal_during": at} for at in ("packing", "the start", *STEPS)],
     needs=[test_ships_after_half_an_hour_of_packing],
 )
@@ -168,7 +207,42 @@ async def test_the_signal_stops_an_order_until_it_ships(lab: Lab, signal_during:
     return await run.returns("cancelled")
 
 
-@check(task=2, points=1, needs=[test_ships_after_half_an_hour_of_packing], restarts=True)
+@check(
+    task=1,
+    points=1,
+    promises=[2],
+    needs=[test_the_signal_stops_an_order_until_it_ships],
+    restarts=True,
+    examples=[{"signal_with": "the end of packing"}, {"signal_with": "a failing shipment"}],
+)
+async def test_the_signal_counts_by_when_it_came(lab: Lab, signal_with: str) -> None:
+    if signal_with == "the end of packing":
+        run = await start_packing(lab)
+        await lab.worker.stop()
+        await run.signal("cancel_order")
+        await lab.sleep(PACKING + 1)
+        await lab.worker.start()
+        await run.quiet()
+        for step in run.history.of("activity", "ship_order"):
+            fail(
+                "went-on",
+                "The signal came during packing, but no worker ran until the timer had fired too.\n"
+                "The workflow woke to both at once, and shipped the order.",
+                "However the wait ended, look at the flag before you ship.",
+                at=step,
+                also=[(run.history.timers[0], "The wait is here.")],
+            )
+        await expect_undone(lab, run, "charge_card", packing=True)
+        await run.returns("cancelled")
+    else:
+        shipment, run = Paused(lab, "ship_order"), await start(lab, address="nowhere")
+        await shipment.reached()
+        await run.signal("cancel_order")
+        await shipment.resume(run)
+        await expect_failed(lab, run, "ship_order", "Undeliverable")
+
+
+@check(task=2, points=1, promises=[4], restarts=True)
 async def test_a_cancellation_during_packing_undoes_the_order(lab: Lab) -> None:
     run = await start_packing(lab)
     await lab.worker.stop()
@@ -182,6 +256,7 @@ async def test_a_cancellation_during_packing_undoes_the_order(lab: Lab) -> None:
 @check(
     task=2,
     points=3,
+    promises=[4],
     examples=[
         {"cancelled_during": "charge_card", "card": "visa"},
         {"cancelled_during": "reserve_stock", "card": "visa"},
@@ -195,6 +270,9 @@ async def test_a_cancellation_waits_for_the_running_step(
 ) -> None:
     step, run = Paused(lab, cancelled_during), await start(lab, card)
     await step.reached()
+    if cancelled_during == "reserve_stock":  # A signal must not take the cancellation's place.
+        await run.signal("cancel_order")
+        await lab.settle()
     await run.cancel()
     await step.resume(run)
 
@@ -204,12 +282,13 @@ async def test_a_cancellation_waits_for_the_running_step(
 
 @check(
     task=3,
-    points=2,
+    points=1,
+    promises=[3, 5, 6],
     examples=[
         {"undoing_after": "the signal", "cancelled_during": "refund_card"},
         {"undoing_after": "the signal", "cancelled_during": "release_stock"},
         {"undoing_after": "a failed shipment", "cancelled_during": "cancel_shipment"},
-        {"undoing_after": "a failed shipment", "cancelled_during": None},
+        {"undoing_after": "a declined card", "cancelled_during": None},
     ],
     needs=[test_a_cancellation_during_packing_undoes_the_order],
 )
@@ -217,7 +296,8 @@ async def test_the_undoing_always_runs_to_its_end(
     lab: Lab, undoing_after: str, cancelled_during: str | None
 ) -> None:
     if cancelled_during is None:
-        await expect_failed(lab, await start(lab, address="nowhere"), "ship_order", "Undeliverable")
+        with promise(3):
+            await expect_failed(lab, await start(lab, "declined"), "charge_card", "CardDeclined")
         return
     undo = Paused(lab, cancelled_during)
     if undoing_after == "the signal":
@@ -233,7 +313,32 @@ async def test_the_undoing_always_runs_to_its_end(
     expect_status_cancelled(run)
 
 
-@replay_check(task=3, points=1)
+@check(
+    task=3,
+    points=1,
+    promises=[4],
+    examples=[{"together_with": it} for it in ("the signal", "the end of `charge_card`")],
+    needs=[test_a_cancellation_waits_for_the_running_step, test_the_undoing_always_runs_to_its_end],
+    races=True,
+)
+async def test_a_cancellation_counts_whatever_comes_with_it(lab: Lab, together_with: str) -> None:
+    if together_with == "the signal":
+        run = await start_packing(lab)
+        async with lab.one_task():
+            await run.signal("cancel_order")
+            await run.cancel()
+    else:
+        charge, run = Paused(lab, "charge_card"), await start(lab)
+        await charge.reached()
+        async with lab.one_task():
+            await run.cancel()
+            charge.rule.release()
+
+    await expect_undone(lab, run, "charge_card", packing=together_with == "the signal")
+    expect_status_cancelled(run)
+
+
+@replay_check(task=3, points=1, promises=[1])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     run = await start_packing(lab)
     await run.cancel()

@@ -26,7 +26,7 @@ SEND_PROGRESS = "Send the position and the count, and nothing more."
 
 async def start(lab: Lab, sizes: list[int] = SIZES, row_bytes: int = 0) -> tuple[Run, Step]:
     lab.state(catalog.Catalog).feeds[SUPPLIER] = [
-        [f"{page}-{row}".ljust(row_bytes, ".") for row in range(size)]
+        [(f"{page}-{row}" if row else "repeated").ljust(row_bytes, ".") for row in range(size)]
         for page, size in enumerate(sizes)
     ]
     job = {"supplier": SUPPLIER}
@@ -100,19 +100,24 @@ async def expect_resumed(lab: Lab, run: Run) -> None:
 
 @check(
     task=1,
-    points=2,
-    examples=[
-        {"sizes": [2, 3, 1], "row_bytes": 10},
-        {"sizes": [], "row_bytes": 10},
-        {"sizes": [2, 1], "row_bytes": 750_000},
-    ],
+    points=1,
+    promises=[1],
+    examples=[{"sizes": [2, 1], "row_bytes": 750_000}, {"sizes": [], "row_bytes": 10}],
 )
 async def test_imports_without_blocking_the_worker(
     lab: Lab, sizes: list[int], row_bytes: int
 ) -> None:
-    run, step = await start(lab, sizes, row_bytes)
-    steady = [await moves_on(lab, run) for _ in sizes]
+    run, _ = await start(lab, sizes, row_bytes)
+
     await expect_imported(lab, run)
+
+
+@check(task=1, points=1, promises=[2], needs=[test_imports_without_blocking_the_worker])
+async def test_pauses_after_each_page(lab: Lab) -> None:
+    sizes = SIZES[:3]
+    run, step = await start(lab, sizes)
+    steady = [await moves_on(lab, run) for _ in sizes]
+    await run.result()
 
     expect(
         all(steady),
@@ -130,10 +135,7 @@ async def test_imports_without_blocking_the_worker(
     )
 
 
-@check(task=2, points=2, needs=[test_imports_without_blocking_the_worker])
-async def test_heartbeats_while_it_makes_progress(lab: Lab) -> None:
-    run, step = await start(lab)
-
+def expect_heartbeat_timeout(step: Step) -> None:
     expect(
         step.timeouts.heartbeat,
         "no-heartbeat-timeout",
@@ -141,9 +143,25 @@ async def test_heartbeats_while_it_makes_progress(lab: Lab) -> None:
         "timed out, and heartbeats would be sent so seldom that a cancellation came late.",
         "Tell the server how long a silence to allow.",
         at=step,
+        promise=3,
     )
+
+
+@check(task=2, points=1, promises=[3], needs=[test_imports_without_blocking_the_worker])
+async def test_allows_five_seconds_of_silence(lab: Lab) -> None:
+    run, step = await start(lab, [])
+
+    expect_heartbeat_timeout(step)
     expect_timeouts(step, start_to_close=3600, heartbeat=5)
     expect_default_retries(step)
+    await run.result()
+
+
+@check(task=2, points=1, promises=[4], needs=[test_imports_without_blocking_the_worker])
+async def test_heartbeats_while_it_makes_progress(lab: Lab) -> None:
+    run, step = await start(lab)
+
+    expect_heartbeat_timeout(step)
     await lab.until(lambda: not run.history.open or fetches(lab, 2), "the import to end")
     expect(
         not fetches(lab, 2) and step.status != "timed out",
@@ -159,17 +177,21 @@ async def test_heartbeats_while_it_makes_progress(lab: Lab) -> None:
 @check(
     task=3,
     points=2,
+    promises=[5],
     needs=[test_heartbeats_while_it_makes_progress],
-    examples=[{"mishap": m} for m in ("a crash in a save", "a failed save", "two failed fetches")],
+    examples=[
+        {"mishap": m} for m in ("a crash in a save", "two failed saves", "two failed fetches")
+    ],
     restarts=True,
 )
 async def test_resumes_from_its_last_heartbeat(lab: Lab, mishap: str) -> None:
     if mishap == "a crash in a save":
         lab.hold(catalog.save, times=1, when=on_page(2))
-    elif mishap == "a failed save":
+    elif mishap == "two failed saves":
         lab.fail(catalog.save, when=on_page(1))
+        lab.fail(catalog.save, when=on_page(3))
     else:
-        lab.fail(catalog.fetch, times=2, when=on_page(3))
+        lab.fail(catalog.fetch, times=2, when=on_page(4))
     run, _ = await start(lab, SIZES[:4])
     if mishap == "a crash in a save":
         await reach_page(lab, 2)
@@ -178,7 +200,12 @@ async def test_resumes_from_its_last_heartbeat(lab: Lab, mishap: str) -> None:
     await expect_resumed(lab, run)
 
 
-@check(task=3, points=1, needs=[test_resumes_from_its_last_heartbeat])
+@check(
+    task=3,
+    points=1,
+    promises=[4],
+    needs=[test_allows_five_seconds_of_silence, test_resumes_from_its_last_heartbeat],
+)
 async def test_a_replaced_attempt_stops(lab: Lab) -> None:
     hung = lab.hold(catalog.save, times=1, when=on_page(1))
     run, step = await start(lab, row_bytes=1000)
@@ -222,11 +249,12 @@ def expect_stopped(later: list[Call], event: str) -> None:
         f"{event}, and it fetched {len(later)} more pages.\n"
         "Nothing kills an activity. A heartbeat brings it the news, and it has to let that end it.",
         "Let the cancellation out of the activity: do not swallow it or shield the loop from it.",
+        promise=6,
         at=later[-1] if later else None,
     )
 
 
-@check(task=4, points=2, needs=[test_heartbeats_while_it_makes_progress])
+@check(task=4, points=2, promises=[6, 7], needs=[test_heartbeats_while_it_makes_progress])
 async def test_stops_when_cancelled(lab: Lab) -> None:
     run, step = await start(lab)
     await reach_page(lab, 1)
@@ -240,6 +268,7 @@ async def test_stops_when_cancelled(lab: Lab) -> None:
         "The workflow ended while `import_catalog` was still running.\n"
         "Whoever cancelled it would take the import for stopped while pages were being saved.",
         "Choose a `cancellation_type` that waits for the activity.",
+        promise=7,
         at=step,
     )
     expect_stopped(lab.calls(catalog.fetch)[before:], "The import was cancelled")
@@ -249,11 +278,12 @@ async def test_stops_when_cancelled(lab: Lab) -> None:
         f"Half an import was cancelled, but the workflow ended as {ending.status}.\n"
         f"{run.last_steps}",
         "Let the cancellation through. Where you catch it to clean up, raise it again.",
+        promise=7,
         at=run if step.status == "cancelled" else ACTIVITY,
     )
 
 
-@replay_check(task=4, points=1)
+@replay_check(task=4, points=1, promises=[1])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     run, _ = await start(lab, SIZES[:1])
     await run.result()
