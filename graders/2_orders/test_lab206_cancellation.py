@@ -1,4 +1,4 @@
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import Any
 
 from lab205_books import (
@@ -13,7 +13,18 @@ from lab205_books import (
     there_and_back,
 )
 
-from durable_labs.judge import Lab, Run, Step, check, expect, fail, promise, recording, replay_check
+from durable_labs.judge import (
+    COMMANDS,
+    Lab,
+    Run,
+    Step,
+    check,
+    expect,
+    fail,
+    promise,
+    recording,
+    replay_check,
+)
 
 PACKING = 30 * 60
 
@@ -74,8 +85,11 @@ def expect_cancellation_noticed(run: Run) -> None:
     """A run that was cancelled during a step did not carry on as if nothing had happened."""
     history = run.history
     forward = [step for step in history.activities if step.name in STEPS]
-    for request, step in product(history.of("cancel request"), forward):
-        if step.event_id > request.event_id or step.ended_before(request):
+    for request in history.of("cancel request"):
+        begun = [
+            it for it in history.steps if it.kind in COMMANDS and it.event_id < request.event_id
+        ]
+        if not begun or (step := begun[-1]) not in forward:
             continue
         later = [it for it in (*forward, *history.timers) if it.event_id > request.event_id]
         why = (
@@ -331,8 +345,9 @@ async def test_a_cancellation_counts_whatever_comes_with_it(lab: Lab, together_w
         charge, run = Paused(lab, "charge_card"), await start(lab)
         await charge.reached()
         async with lab.one_task():
-            await run.cancel()
             charge.rule.release()
+            await lab.settle()
+            await run.cancel()
 
     await expect_undone(lab, run, "charge_card", packing=together_with == "the signal")
     expect_status_cancelled(run)

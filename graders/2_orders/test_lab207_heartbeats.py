@@ -67,6 +67,7 @@ async def expect_imported(lab: Lab, run: Run) -> None:
             f"The import ended, but the rows of page {number} were never saved as that page.",
             "Save every page. Report one as done only after saving it, and resume at the next.",
             at=ACTIVITY,
+            also=last_heartbeat(lab),
         )
     total = sum(map(len, pages))
     expect(
@@ -76,9 +77,28 @@ async def expect_imported(lab: Lab, run: Run) -> None:
         "A new attempt knows only what the last heartbeat carried.",
         "Send the running total with the position, and restore both.",
         at=ACTIVITY,
+        also=last_heartbeat(lab),
     )
     await run.returns(total)
     expect_steps(run, activity("import_catalog"))
+
+
+def last_heartbeat(lab: Lab) -> list[tuple[Call, str]]:
+    return [(beat, "The heartbeat is sent here.") for beat in lab.heartbeats[-1:]]
+
+
+def expect_progress_kept(lab: Lab, attempt: int) -> None:
+    """For an attempt that went back: no empty heartbeat had replaced the progress before it."""
+    beats = [beat for beat in lab.heartbeats if beat.made_in.number < attempt]
+    if any(beat.arguments["has_details"] for beat in beats):
+        expect(
+            beats[-1].arguments["has_details"],
+            "progress-erased",
+            f"Attempt {attempt} started over, for this heartbeat had erased the progress.\n"
+            "Each heartbeat replaces the details of the one before, and this one has none.",
+            "Send the position and the count with every heartbeat.",
+            at=beats[-1] if beats[-1].place else ACTIVITY,
+        )
 
 
 async def expect_resumed(lab: Lab, run: Run) -> None:
@@ -87,12 +107,15 @@ async def expect_resumed(lab: Lab, run: Run) -> None:
     for attempt in range(1, run.history.activities[0].attempts + 1):
         for call in fetches(lab, attempt):
             page = call.arguments["page"]
+            if page < reached:
+                expect_progress_kept(lab, attempt)
             expect(
                 page >= reached,
                 "started-over",
                 f"It had reached page {reached}, but attempt {attempt} went back to page {page}.",
                 "Put the position in each heartbeat, and begin from the last one's details.",
                 at=call,
+                also=last_heartbeat(lab),
             )
             reached = page
     await expect_imported(lab, run)
@@ -213,11 +236,11 @@ async def test_a_replaced_attempt_stops(lab: Lab) -> None:
     await expect_small_heartbeat(run)
     await lab.sleep(7.5)
     expect(
-        fetches(lab, 2),
+        any(call.made_in.number > 1 for call in lab.calls("import_catalog")),
         "hang-unnoticed",
-        "A save hung for 7s, and no other attempt took over.",
+        "A save hung for 7s, but heartbeats kept coming, so no other attempt took over.",
         "Heartbeat from the loop that does the work, so that a hang means silence.",
-        at=step,
+        at=next((beat for beat in reversed(lab.heartbeats) if beat.place), step),
     )
     before = len(fetches(lab, 1))
     hung.release()
