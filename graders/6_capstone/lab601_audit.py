@@ -5,7 +5,7 @@ from typing import Any
 from lab601_model import Model
 from lab601_stories import CHARGE, MAIL, REFUND, RELEASE, RESERVE, SHIP
 
-from durable_labs.judge import Call, Lab, Run, expect, fail
+from durable_labs.judge import Call, Definition, Lab, Mention, Run, expect, fail, show
 from durable_labs.services import mail, payments, shipping, stock
 
 _OPERATIONS = (RESERVE, RELEASE, CHARGE, REFUND, SHIP, MAIL)
@@ -39,11 +39,17 @@ _BREACHES = {
         "Finish shipping, or refunding and releasing, and only then send the outcome.",
     ),
 }
+_PROMISES = {"late-card": 3, "wrong-card": 2, "duplicate-effect": 9, "mailed-too-soon": 9}
+"""The other breaches are of promise 8."""
+_KEPT = Mention(r"if |[\w.]+ = |.*\.(append|put|insert)", within="pay"), "`pay` keeps a card here."
+_TAKEN = Mention(r"[\w.]+\.(pop|get_nowait|clear)\w*\("), "A card is taken out here."
 
 
 class Audit:
     def __init__(self, lab: Lab, model: Model) -> None:
         self._lab, self._model, self._order = lab, model, model.order
+        self._earlier_calls = set(lab.calls(MAIL))
+        self._earlier_emails = len(lab.state(mail.Outbox).sent)
         self._breaches: list[tuple[str, Call, dict[str, Any]]] = []
         for operation in _OPERATIONS:
             # It holds no call. It is asked about each, just after that has taken effect.
@@ -54,11 +60,13 @@ class Audit:
 
     def _is_ours(self, call: Call) -> bool:
         whose = call.arguments.get("order_id") or call.arguments.get("to")
-        return whose in (self._order["id"], self._order["email"])
+        return (
+            whose in (self._order["id"], self._order["email"]) and call not in self._earlier_calls
+        )
 
     @property
     def _emails(self) -> list[str]:
-        sent = self._lab.state(mail.Outbox).sent
+        sent = self._lab.state(mail.Outbox).sent[self._earlier_emails :]
         return [email.subject for email in sent if email.to == self._order["email"]]
 
     @property
@@ -106,15 +114,50 @@ class Audit:
         for code, call, books in self._breaches:
             happened, fix = _BREACHES[code]
             entries = ", ".join(f"{name}: {value or 'none'}" for name, value in books.items())
-            fail(code, f"{happened}\n  {entries}", fix, at=call)
+            also = [_KEPT, _TAKEN] if code.endswith("-card") else []
+            if code == "mailed-too-soon":
+                undo = "refund" if books["cents paid"] else "release"
+                also = [(Mention(rf"if [^\n]*:\n.*{undo}"), f"The {undo} depends on this.")]
+            number = _PROMISES.get(code, 8)
+            fail(code, f"{happened}\n  {entries}", fix, at=call, also=also, promise=number)
+        self._expect_own_keys()
+
+    def _expect_own_keys(self) -> None:
+        for call in self.calls(CHARGE, MAIL):
+            key = call.arguments["key"]
+            others = [it for it in self._lab.calls(call.name) if not self._is_ours(it)]
+            expect(
+                key is None or all(it.arguments["key"] != key for it in others),
+                "key-reused",
+                f"Another order gave {call.name} the same key, {show(key)}, so the service took "
+                "this call for a repeat and did nothing.",
+                "Build the key from something that only this order has, such as its ID.",
+                at=call,
+                promise=8 if call.name == CHARGE else 9,
+            )
+
+    def _expect_card_tried(self) -> None:
+        card = self._model.card
+        expect(
+            any(call.arguments["card"] == card for call in self.calls(CHARGE)),
+            "card-lost",
+            f"The card {card!r} came in time, with the order unpaid, but it was never tried.",
+            "Keep every card that comes, from the start on, and go on to the next after a refusal.",
+            at=Definition("pay"),
+            also=[_KEPT, (Mention(r"self\.\w*card\w* = "), "The cards are set here.")],
+            promise=2,
+        )
 
     def expect_books(self, run: Run) -> None:
         stage = self._model.stage
         due = self._due(stage)
-        for (name, found), code, operations in zip(
+        if stage == "paid" and self._books["stock reserved"] == due["stock reserved"]:
+            self._expect_card_tried()
+        for (name, found), code, operations, number in zip(
             self._books.items(),
             ("wrong-stock", "wrong-money", "wrong-shipment"),
             ((RESERVE, RELEASE), (CHARGE, REFUND), (SHIP,)),
+            (1 if stage == "unpaid" else 8, 8, 6 if self._books["shipped to"] else 4),
             strict=True,
         ):
             # The call that should have made or undone the entry, if there was one.
@@ -127,6 +170,7 @@ class Audit:
                 f"Follow the story through your code to {' and '.join(operations)}: "
                 "is a call skipped, cut short, or given a wrong value or key?",
                 at=calls[-1] if calls else run,
+                promise=number,
             )
 
     def expect_emails(self, run: Run, subjects: list[str]) -> None:
@@ -136,4 +180,5 @@ class Audit:
             f"The customer's emails are {self._emails}, and should be {subjects}.",
             "End every order with one email: the outcome as its subject, and a key of its own.",
             at=next(reversed(self.calls(MAIL)), run),
+            promise=9,
         )

@@ -1,6 +1,5 @@
 """Play a story against one order, and compare what happens with the model."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +12,7 @@ from durable_labs.judge import (
     Call,
     Definition,
     Lab,
+    Mention,
     Rule,
     Run,
     Step,
@@ -25,18 +25,22 @@ from durable_labs.judge import (
 MINUTE, HOUR = 60, 3600
 EARLY, LATE = 1, 5 * MINUTE
 """A call's time is read from another clock than a timer's, so a second is forgiven."""
+REFUSALS = "declined, out of stock, undeliverable"
+"""Words in the message of an error that is no refusal."""
+DECIDED_BY = {"out_of_stock": 1, "expired": 3, "shipped": 4, "undeliverable": 4, "cancelled": 5}
+"""The promise that gives each outcome."""
 
 
 class Customer:
     run: Run
 
-    def __init__(self, lab: Lab, number: int = 1) -> None:
+    def __init__(self, lab: Lab, number: int = 1, name: str = "ada") -> None:
         self._lab, self._number = lab, number
         order: dict[str, Any] = {
             "id": f"order-{number}",
             "items": {"mug": 4, "teapot": 1},
             "cents": 4200,
-            "email": f"customer{number}@example.com",
+            "email": f"{name}@example.com",
             "address": "1 Mill Lane",
         }
         self._model = Model(order, order["address"])
@@ -67,7 +71,6 @@ class Customer:
                 await self._lab.sleep(LATE)  # A deadline that passed meanwhile has its leeway too.
         await self._expect_update_answered()
         self._audit.expect_no_breach()
-        self._expect_patient_activities()
 
         # Retries take time. So close to the deadline, either side of it would be right.
         timed = model.stage == "unpaid" or (model.stage == "paid" and self._charges)
@@ -105,7 +108,7 @@ class Customer:
 
         lab, call = self._lab, trouble.call
         if trouble.kind == "down":
-            rule = lab.fail(call, times=OUTAGE, when=strikes)
+            rule = lab.fail_by("misleading", call, times=OUTAGE, when=strikes, like=REFUSALS)
         elif trouble.kind == "lost":
             rule = lab.lose_reply(call, when=strikes)
         elif trouble.kind in ABSENCES:
@@ -140,6 +143,10 @@ class Customer:
             case "move":
                 update = await self.run.start_update("change_address", event.value)
                 self._update = update, model.waiting, model.with_carrier
+            case "ask":
+                await self._expect_status()
+            case "later":
+                await lab.sleep(3 * HOUR)
             case "nearly":
                 await lab.sleep_until(self._deadline - MINUTE)
             case "kill":
@@ -163,6 +170,8 @@ class Customer:
                 f"{show_duration(round(abs(off)))} too {'late' if off > 0 else 'early'}.",
                 "Fix each deadline once, from the moment that the lesson names, and wait for it.",
                 at=self._last_timer or call,
+                also=[(Mention(r"[\w.]*(deadline|due|expir)\w* = "), "A deadline is set here.")],
+                promise=11,
             )
 
     async def _stay_away(self, trouble: Trouble) -> None:
@@ -192,6 +201,7 @@ class Customer:
             "That call can still take effect, or fail with nothing to retry it.",
             "Wait for every activity and child that you start, even when another has failed.",
             at=self.run,
+            promise=9,
         )
 
     async def _expect_update_answered(self) -> None:
@@ -206,6 +216,13 @@ class Customer:
                 "update-failed",
                 f"Shipping had not begun, but change_address failed: {shorten(str(error.cause))}",
                 at=Definition("change_address"),
+                also=[
+                    (
+                        Mention(r"if [^\n]*:\n\s*raise (?!error)\w"),
+                        "A request is refused on this test.",
+                    )
+                ],
+                promise=6,
             )
         else:
             expect(
@@ -214,20 +231,30 @@ class Customer:
                 "change_address succeeded, though the carrier had already been given the old one.",
                 "Refuse the update from the moment that shipping begins, not when it has ended.",
                 at=Definition("change_address"),
+                also=[
+                    (
+                        Mention(r"if [^\n]*:\n\s*raise (?!error)\w"),
+                        "A request is refused on this test.",
+                    )
+                ],
+                promise=6,
             )
 
-    def _expect_patient_activities(self) -> None:
-        for step in (step for history in self._lab.histories for step in history.activities):
-            policy = step.retry_policy
-            growing = policy.backoff_coefficient > 1
-            pause = policy.maximum_interval if growing else policy.initial_interval
-            expect(
-                max(step.timeouts.start_to_close or math.inf, pause) <= 2 * MINUTE,
-                "slow-retry",
-                f"After a crash or a failure, `{step.name}` can wait over 2 minutes for its retry.",
-                "Keep `start_to_close_timeout`, and the policy's `maximum_interval`, to 2 minutes.",
-                at=step,
-            )
+    async def _expect_status(self) -> None:
+        status, stage = await self.run.query("status"), self._model.stage
+        # A card is on its way to the bank. Until it is charged, any other word will do.
+        charging = stage == "paid" and not self._charges
+        expect(
+            status != "paid" if charging else status == stage,
+            "wrong-status",
+            "The query `status` gave 'paid' while the charge could still be refused."
+            if charging
+            else f"The query `status` gave {show(status)}, not {stage!r}.",
+            "An order is paid once a charge has succeeded, and not before.",
+            at=Definition("status"),
+            also=[(Mention(r"self\.(\w*paid = True|\w+ = 'paid')"), "It is marked as paid here.")],
+            promise=7,
+        )
 
     async def _expect_model(self) -> None:
         run, model = self.run, self._model
@@ -241,17 +268,10 @@ class Customer:
                 f"The order should still be {model.stage}, but it ended as {show(outcome)}.",
                 "Check when this wait ends: its condition, and where its deadline is counted from.",
                 at=self._last_timer or run,
+                promise=4 if self._charges else 3,
             )
             self._audit.expect_books(run)
             self._audit.expect_emails(run, [])
-            status = await run.query("status")
-            expect(
-                status == model.stage,
-                "wrong-status",
-                f"The query `status` gave {show(status)}, not {model.stage!r}.",
-                "An order is paid once a charge has succeeded, and not before.",
-                at=Definition("status"),
-            )
             return
         expect(
             not run.history.open,
@@ -259,6 +279,7 @@ class Customer:
             f"The order should have ended as {model.stage!r}, but the workflow waits here.",
             "Make every wait end when the order does.",
             at=run,
+            promise=DECIDED_BY[model.stage],
         )
         self._audit.expect_books(run)
         expect(
@@ -267,5 +288,6 @@ class Customer:
             f"The workflow returned {show(outcome)}, not {model.stage!r}.",
             "Decide the outcome once, from what happened first, and keep to it.",
             at=run,
+            promise=5 if outcome == "cancelled" else DECIDED_BY[model.stage],
         )
         self._audit.expect_emails(run, [outcome])

@@ -17,6 +17,8 @@ _ACTIONS = {
     "pay": "pay({!r})",
     "move": "change_address({!r})",
     "cancel": "cancel_order",
+    "ask": "the query `status`",
+    "later": "three hours pass",
     "nearly": "time passes until a minute before the deadline",
     "deadline": "the deadline comes",
     "kill": "the worker is killed",
@@ -71,6 +73,8 @@ PLACE_AND_PAY, PLACE_FOR_NOWHERE = Event("place", "visa"), Event("place", delive
 PAY, PAY_AGAIN, PAY_DECLINED = (Event("pay", card) for card in ("visa", "amex", "declined"))
 MOVE, MOVE_NOWHERE = Event("move", "2 Quay Street"), Event("move", "nowhere")
 CANCEL, NEARLY, DEADLINE, KILL = map(Event, ("cancel", "nearly", "deadline", "kill"))
+ASK, LATER = Event("ask"), Event("later")
+PLACE_AND_PAY_DECLINED = Event("place", "declined")
 
 _MESSAGES = st.sampled_from([CANCEL, PAY_AGAIN, PAY_DECLINED, MOVE, MOVE_NOWHERE])
 
@@ -87,7 +91,7 @@ def _troubled(events: list[Event], *calls: str) -> st.SearchStrategy[Event]:
 
 STORIES = st.builds(
     lambda first, middle, last: [first, *middle, last],
-    _troubled([PLACE, PLACE_AND_PAY, Event("place", "declined"), PLACE_TOO_MANY], RESERVE, CHARGE),
+    _troubled([PLACE, PLACE_AND_PAY, PLACE_AND_PAY_DECLINED, PLACE_TOO_MANY], RESERVE, CHARGE),
     st.lists(
         _troubled([PAY, PAY_DECLINED], CHARGE)
         | st.sampled_from([NEARLY, KILL, MOVE, MOVE_NOWHERE]),

@@ -1,9 +1,12 @@
 from lab601_customer import Customer
+from lab601_retries import expect_patient_retries
 from lab601_stories import (
+    ASK,
     CANCEL,
     CHARGE,
     DEADLINE,
     KILL,
+    LATER,
     MAIL,
     MOVE,
     MOVE_NOWHERE,
@@ -13,6 +16,7 @@ from lab601_stories import (
     PAY_DECLINED,
     PLACE,
     PLACE_AND_PAY,
+    PLACE_AND_PAY_DECLINED,
     PLACE_FOR_NOWHERE,
     PLACE_TOO_MANY,
     REFUND,
@@ -23,9 +27,9 @@ from lab601_stories import (
     Event,
 )
 
-from durable_labs.judge import Budget, Lab, check, expect
+from durable_labs.judge import Budget, Failed, Lab, check, promise
 
-ROOM = Budget(events=1000, runs=30)
+ROOM = Budget(events=1500, runs=30)
 """For designs with many children."""
 
 
@@ -33,8 +37,31 @@ def stories(*each: list[Event]) -> list[dict[str, list[Event]]]:
     return [{"story": story} for story in each]
 
 
-@check(task=1, points=3, examples=stories([PLACE, NEARLY, PAY]), budget=ROOM)
+async def play_through_trouble(lab: Lab, story: list[Event]) -> None:
+    """If it goes wrong, a timeout or a retry policy is the likeliest cause."""
+    try:
+        await Customer(lab).play(story)
+    except Failed:
+        expect_patient_retries(lab)
+        raise
+
+
+@check(
+    task=1, points=2, examples=stories([PLACE, LATER, PAY]), budget=ROOM, promises=[1, 4, 8, 9, 11]
+)
 async def test_ships_a_paid_order(lab: Lab, story: list[Event]) -> None:
+    await Customer(lab).play(story)
+
+
+@check(
+    task=1,
+    points=1,
+    examples=stories([PLACE, ASK, PAY.but("slow", CHARGE, ASK), ASK]),
+    needs=[test_ships_a_paid_order],
+    budget=ROOM,
+    promises=[4, 7],
+)
+async def test_reports_its_status(lab: Lab, story: list[Event]) -> None:
     await Customer(lab).play(story)
 
 
@@ -44,12 +71,14 @@ async def test_ships_a_paid_order(lab: Lab, story: list[Event]) -> None:
     examples=stories([PLACE, PAY, DEADLINE]),
     needs=[test_ships_a_paid_order],
     budget=ROOM,
+    promises=[8, 9],
 )
 async def test_keeps_two_orders_apart(lab: Lab, story: list[Event]) -> None:
-    customers = Customer(lab, 1), Customer(lab, 2)
+    customers = Customer(lab, 1, "ada"), Customer(lab, 2, "bob")
     for event in story:
         for customer in customers:
             await customer.live(event)
+    await Customer(lab, 3, "ada").play(story)
 
 
 @check(
@@ -57,13 +86,14 @@ async def test_keeps_two_orders_apart(lab: Lab, story: list[Event]) -> None:
     points=3,
     examples=stories(
         [PLACE_TOO_MANY],
-        [PLACE, NEARLY, PAY_DECLINED, DEADLINE],
+        [PLACE, NEARLY, PAY_DECLINED, ASK, DEADLINE],
         [PLACE, CANCEL],
-        [PLACE, PAY_DECLINED, PAY, NEARLY, CANCEL],
+        [PLACE, *[PAY_DECLINED] * 6, PAY, ASK, NEARLY, CANCEL],
         [PLACE_FOR_NOWHERE, PAY, DEADLINE],
     ),
     needs=[test_ships_a_paid_order],
     budget=ROOM,
+    promises=[1, 2, 3, 4, 5, 7, 8, 9, 11],
 )
 async def test_unwinds_an_order_that_does_not_ship(lab: Lab, story: list[Event]) -> None:
     await Customer(lab).play(story)
@@ -75,6 +105,8 @@ async def test_unwinds_an_order_that_does_not_ship(lab: Lab, story: list[Event])
     examples=stories(
         [PLACE_AND_PAY.but("slow", RESERVE, PAY_DECLINED), MOVE_NOWHERE, NEARLY, MOVE],
         [PLACE_AND_PAY.but("slow", RESERVE, PAY_AGAIN), CANCEL],
+        [PLACE_AND_PAY_DECLINED.but("slow", RESERVE, PAY), DEADLINE.but("slow", MAIL, MOVE)],
+        [PLACE_FOR_NOWHERE, PAY, DEADLINE.but("slow", REFUND, CANCEL)],
         [PLACE.but("slow", RESERVE, CANCEL)],
         [PLACE.but("slow", RESERVE, MOVE), PAY.but("slow", CHARGE, PAY_AGAIN), PAY_AGAIN],
         [PLACE, PAY.but("slow", CHARGE, CANCEL)],
@@ -86,6 +118,7 @@ async def test_unwinds_an_order_that_does_not_ship(lab: Lab, story: list[Event])
     ),
     needs=[test_ships_a_paid_order],
     budget=ROOM,
+    promises=[2, 5, 6, 8, 9],
 )
 async def test_takes_messages_at_any_moment(lab: Lab, story: list[Event]) -> None:
     await Customer(lab).play(story)
@@ -104,18 +137,11 @@ async def test_takes_messages_at_any_moment(lab: Lab, story: list[Event]) -> Non
     ),
     needs=[test_ships_a_paid_order],
     budget=ROOM,
+    promises=[8, 9, 10],
 )
 async def test_outlasts_failing_services(lab: Lab, story: list[Event]) -> None:
-    await Customer(lab).play(story)
-
-    for step in (step for history in lab.histories for step in history.activities):
-        expect(
-            not (step.retry_policy.maximum_attempts or step.timeouts.schedule_to_close),
-            "gives-up",
-            f"`{step.name}` is retried only up to a limit, which a longer outage would pass.",
-            "Set no maximum of attempts, and no schedule-to-close timeout.",
-            at=step,
-        )
+    await play_through_trouble(lab, story)
+    expect_patient_retries(lab)
 
 
 @check(
@@ -131,9 +157,10 @@ async def test_outlasts_failing_services(lab: Lab, story: list[Event]) -> None:
     needs=[test_ships_a_paid_order],
     restarts=True,
     budget=ROOM,
+    promises=[3, 8, 9, 10, 11],
 )
 async def test_outlasts_killed_workers(lab: Lab, story: list[Event]) -> None:
-    await Customer(lab).play(story)
+    await play_through_trouble(lab, story)
 
 
 @check(
@@ -143,13 +170,15 @@ async def test_outlasts_killed_workers(lab: Lab, story: list[Event]) -> None:
         [PLACE_AND_PAY.but("lost", CHARGE), MOVE_NOWHERE, DEADLINE.but("kill", RELEASE)]
     ),
     given={"story": STORIES},
-    draws=10,
+    draws=7,
+    shrinks=4,
     needs=[test_ships_a_paid_order],
     restarts=True,
     budget=ROOM,
+    promises=[2, 5, 6, 8, 9, 10],
 )
 async def test_keeps_its_promises_in_drawn_stories(lab: Lab, story: list[Event]) -> None:
-    await Customer(lab).play(story)
+    await play_through_trouble(lab, story)
 
 
 @check(
@@ -158,8 +187,10 @@ async def test_keeps_its_promises_in_drawn_stories(lab: Lab, story: list[Event])
     examples=stories([PLACE, PAY_DECLINED, PAY, MOVE_NOWHERE]),
     replays=True,
     budget=ROOM,
+    promises=[2, 12],
 )
 async def test_replays_its_own_runs(lab: Lab, story: list[Event]) -> None:
     """The design is free, so no recorded history could fit every right answer."""
     await Customer(lab).play(story)
-    await lab.replay()
+    with promise(12):
+        await lab.replay()
