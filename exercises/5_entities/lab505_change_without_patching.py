@@ -2,18 +2,17 @@
 
 import asyncio
 import os
-from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
 from temporalio import activity, workflow
-from temporalio.exceptions import ActivityError, ApplicationError
+from temporalio.exceptions import ApplicationError
 
 with workflow.unsafe.imports_passed_through():
     from durable_labs.services import mail
 
-# Lab 504's interpreter, without RPCs. Leave it as it is: the states are below it.
+# An interpreter that runs one state at a time. Leave it as it is: the states are below it.
 
 TIMEOUT = timedelta(minutes=1)
 
@@ -41,100 +40,58 @@ class StateCall:
 
 @dataclass
 class Wait:
+    """Over when the timer fires or any of the channels has a message."""
+
     timer: int | None = None
     """Seconds."""
     channels: list[str] = field(default_factory=list)
-    all: bool = False
 
 
 @dataclass
 class Decision:
     next: list[str] = field(default_factory=list)
+    """At most one state."""
     writes: dict[str, Any] = field(default_factory=dict)
-    publish: list[Message] = field(default_factory=list)
     complete: bool = False
     result: Any = None
-    fail: str | None = None
 
 
 @workflow.defn
 class StateMachine:
-    @workflow.init
-    def __init__(self, start: Start) -> None:
-        self.data = start.data
-        self.channels: defaultdict[str, list[Any]] = defaultdict(list)
-        self.ended = False
+    def __init__(self) -> None:
+        self.inbox: list[Message] = []
 
     @workflow.signal
     def send(self, message: Message) -> None:
-        self.channels[message.channel].append(message.value)
+        self.inbox.append(message)
 
     @workflow.run
     async def run(self, start: Start) -> Any:
-        running = [asyncio.create_task(self.visit(start.state))]
-        try:
-            while running:
-                done, running = await workflow.wait(running, return_when=asyncio.FIRST_COMPLETED)
-                for decision in (task.result() for task in done):
-                    if decision.fail is not None:
-                        raise ApplicationError(decision.fail)
-                    if decision.complete:
-                        return decision.result
-                    running += [asyncio.create_task(self.visit(name)) for name in decision.next]
-            return None
-        finally:
-            for task in running:
-                task.cancel()
+        state, data = start.state, start.data
+        while True:
+            call = StateCall(state, data)
+            wait = await workflow.execute_activity(wait_until, call, start_to_close_timeout=TIMEOUT)
+            if wait:
+                await self.wait_for(wait, call)
+            then = await workflow.execute_activity(execute, call, start_to_close_timeout=TIMEOUT)
+            if then.complete or not then.next:
+                return then.result
+            if len(then.next) > 1:
+                raise ApplicationError("This interpreter runs one state at a time.")
+            state, data = then.next[0], data | then.writes
 
-    async def visit(self, state: str) -> Decision:
-        call = StateCall(state, self.data)
-        wait = await self.ask(wait_until, call)
-        fired, received = await self.wait_for(wait) if wait else (False, {})
-        call = StateCall(state, self.data, fired, received)
-        decision = await self.ask(execute, call)
-        if self.ended:
-            return Decision()
-        self.apply(decision)
-        self.ended = decision.complete or decision.fail is not None
-        return decision
-
-    async def ask(self, function: Any, call: StateCall) -> Any:
-        """Run a state's activity. Once the ending is known, give None.
-
-        `run` cancels the other states too late for one that wakes in the same workflow task.
-        """
-        if self.ended:
-            return None
-        try:
-            answer = await workflow.execute_activity(function, call, start_to_close_timeout=TIMEOUT)
-        except ActivityError:
-            if not self.ended:
-                self.ended = True
-                raise
-        return None if self.ended else answer
-
-    async def wait_for(self, wait: Wait) -> tuple[bool, dict[str, Any]]:
-        timer = asyncio.create_task(workflow.sleep(wait.timer)) if wait.timer else None
-
-        def over() -> bool:
-            met = [bool(self.channels[name]) for name in wait.channels]
-            met += [timer.done()] if timer else []
-            return all(met) if wait.all else any(met)
-
-        # A state that woke for the same message may have taken it first.
-        while not over():
-            await workflow.wait_condition(over)
-        fired = timer is not None and timer.done()
-        if timer:
-            timer.cancel()
-        ready = [name for name in wait.channels if self.channels[name]]
-        return fired, {name: self.channels[name].pop(0) for name in ready}
-
-    def apply(self, change: Decision) -> None:
-        """With no await in here, nobody sees the writes without the messages."""
-        self.data.update(change.writes)
-        for message in change.publish:
-            self.send(message)
+    async def wait_for(self, wait: Wait, call: StateCall) -> None:
+        """Note in the call how the wait ended."""
+        timer = asyncio.create_task(workflow.sleep(wait.timer)) if wait.timer else asyncio.Future()
+        await workflow.wait_condition(
+            lambda: timer.done() or any(it.channel in wait.channels for it in self.inbox)
+        )
+        call.fired = timer.done()
+        timer.cancel()
+        for message in list(self.inbox):
+            if message.channel in wait.channels and message.channel not in call.received:
+                call.received[message.channel] = message.value
+                self.inbox.remove(message)
 
 
 # The states

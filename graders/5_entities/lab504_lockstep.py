@@ -5,6 +5,7 @@ Every activity is held until the grader answers it, so the order of events is th
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from lab504_model import DATA, Ask, Model, State, show_fields
@@ -15,10 +16,13 @@ from durable_labs.judge import (
     Call,
     Definition,
     Lab,
+    Mention,
     Run,
     Step,
     expect,
     fail,
+    promise,
+    shorten,
     show,
     show_duration,
     show_failure,
@@ -26,7 +30,8 @@ from durable_labs.judge import (
 
 Event = tuple[Any, ...]
 """("send", channel, value), ("rpc", name, input), ("time",) or ("crash",). A first event of
-("start", channel, value) is a signal that comes with the start."""
+("start", channel, value) is a signal that comes with the start. A last one of
+("late", name, input) is an RPC that comes after the ending, while another is being served."""
 
 MAIN = Definition("run")
 _STORY = 4
@@ -41,6 +46,13 @@ _FIXES = {
     "and the oldest message of each channel.",
     "serve": "Serve one RPC at a time, and read the data only when its turn has come.",
 }
+_LATE = {"writes": {"x": "too late"}, "complete": True, "result": "too late"}
+_WRITES = (
+    Mention(r"self\.\w*data\w*(\.update\(|\[.*\] = | \|?= )"),
+    "The data is written here.",
+)
+_TAKES = Mention(r".*\.(pop|popleft|get_nowait)\("), "A message is taken here."
+_WAITS = Mention(r"(?s)[^\n]*\b(any|all)\b[()]"), "Whether a wait is over is decided here."
 
 
 class Lockstep:
@@ -61,10 +73,14 @@ class Lockstep:
         """Each pick chooses among the activities to answer and, last, the script's next event."""
         model, events, choices = self.model, list(script), iter(picks)
         await self._start(events.pop(0) if events and events[0][0] == "start" else None)
+        late = events.pop() if events and events[-1][0] == "late" else None
         while model.asks or not model.ending:
             await self._compare()
             if model.ending:
                 await self._stir_the_abandoned()
+                if late:
+                    await self._send_late(*late[1:])
+                    late = None
             options: list[Any] = list(model.asks)
             if events and not model.ending and (events[0][0] in ("send", "rpc") or not model.asks):
                 options.append(events[0])
@@ -75,7 +91,8 @@ class Lockstep:
             else:
                 await self._happen(events.pop(0))
         await self._compare()
-        await self._compare_ending()
+        with promise(3):
+            await self._compare_ending()
         return self.run
 
     async def _start(self, early: Event | None) -> None:
@@ -116,6 +133,16 @@ class Lockstep:
                 self._tell("the worker was killed")
                 await self.lab.worker.crash()
 
+    async def _send_late(self, name: str, input: Any) -> None:
+        """It may be turned away. Once accepted, it must be served."""
+        request = {"name": name, "input": input}
+        self._tell(f"rpc{name, input} came after the ending")
+        update = await self.run.start_update("rpc", request)
+        await self.lab.settle()
+        if any(step.id == update.id for step in self.run.history.of("update")):
+            self.model.rpc(request)
+            self.updates.append(update)
+
     async def _answer(self, ask: Ask) -> None:
         step = next(step for step in self._pending("activity") if _ask(step) == ask)
         result = self.results[step.id] = self.model.answer(ask)
@@ -148,8 +175,7 @@ class Lockstep:
         steps = [s for s in self._pending("activity") if s.name != "serve"]
         steps = [step for step in steps if step.id not in self.results]
         for step in steps:
-            late = {"writes": {"x": "too late"}} if step.name == "execute" else None
-            self.results[step.id] = late
+            self.results[step.id] = _LATE if step.name == "execute" else None
             self._tell(f"the abandoned {step.name}({_ask(step).input.get('state')}) ended")
         return steps
 
@@ -172,6 +198,7 @@ class Lockstep:
                 f"The workflow was only waiting for an RPC, but a state went on to {_ask(step)}.",
                 _ABANDON,
                 at=step,
+                promise=4,
             )
 
     def _release(self, step: Step) -> None:
@@ -181,8 +208,9 @@ class Lockstep:
                     hold.release(call)
 
     async def _compare(self) -> None:
-        await self.run.quiet()
         model, due = self.model, list(self.model.asks)
+        with promise(9 if model.rpcs else 3) if model.ending else nullcontext():
+            await self.run.quiet()
         for step in self._pending("activity"):
             if _ask(step) in due:
                 due.remove(_ask(step))
@@ -203,22 +231,39 @@ class Lockstep:
             f"but they are {[timer.name for timer in timers]}.",
             "Start a wait's timer when the wait starts, and cancel it if the wait ends first.",
             at=extra[0] if extra else self.run,
+            promise=5,
         )
+        for timer in self.run.history.timers[model.timed_waits :]:
+            fail(
+                "wrong-timer",
+                "A wait started its timer a second time, which moves its deadline.",
+                "Start one timer for each wait, outside the loop that tests the channels again.",
+                at=timer,
+                promise=5,
+            )
 
     def _mismatch(self, step: Step | None, due: Ask | None) -> None:
         name = step.name if step else due.name if due else ""
         why, fix = "", _FIXES.get(name, "Run only the lesson's three activities.")
+        broken, also = _blame(_ask(step) if step else None, due)
         if step and "too late" in str(_ask(step)):
+            broken, also = (
+                4,
+                [(Mention(r"self\.\w+\(decision"), "A decision is applied here."), _WRITES],
+            )
             why, fix = "A state wrote to the data after it was abandoned.\n", _ABANDON
         elif step and name == "execute" and not due and self._lost_a_race(step):
             why = "Two states woke for one message, and this one went on without it.\n"
             fix = "Test the condition again after waiting, and wait again if it no longer holds."
+            broken, also = 6, [(Mention(r"await [\w.]*wait_condition"), "It woke here.")]
         fail(
             "wrong-call" if step and due else "unexpected-call" if step else "missing-call",
             f"{why}  due now:    {due or f'no new `{name}`'}\n"
             f"  asked for:  {_ask(step) if step else 'nothing new'}",
             fix,
             at=step or self.run,
+            also=also,
+            promise=broken,
         )
 
     def _lost_a_race(self, step: Step) -> bool:
@@ -245,6 +290,10 @@ class Lockstep:
                 f"{show_failure(end.failure) if end.failure else show(end.result)}.",
                 "Raise `ApplicationError` for `fail`, and let a state's error reach `run`.",
                 at=MAIN,
+                also=[
+                    (Mention(r"(if|raise|return) [^\n]*\.fail\b"), "`fail` is read here."),
+                    (Mention("except"), "Errors are caught here."),
+                ],
             )
         else:
             result = await run.result()
@@ -254,6 +303,13 @@ class Lockstep:
                 f"The workflow returned {show(result)}, not {ending['result']!r}.",
                 "Return `result` whenever `complete` is set, and None when no state is left.",
                 at=MAIN,
+                also=[
+                    (
+                        Mention(r"(if [^\n]*|return .*)\.result\b", within="run"),
+                        "`result` is read here.",
+                    )
+                ],
+                promise=4 if result == _LATE["result"] else 3,
             )
         for update, due in zip(self.updates, self.model.answers, strict=True):
             try:
@@ -266,6 +322,8 @@ class Lockstep:
                 f"An RPC gave {show(answer)}, not {due}.",
                 "Answer with the reply's `result`, and let an error of `serve` fail the update.",
                 at=Definition("rpc"),
+                also=[(Mention("return", within="rpc"), "It answers here.")],
+                promise=7,
             )
 
     def _pending(self, kind: str) -> list[Step]:
@@ -284,11 +342,24 @@ class Lockstep:
             story[:-_STORY] = ["…"]
 
 
+def _blame(asked: Ask | None, due: Ask | None) -> tuple[int, list[tuple[Mention, str]]]:
+    """The promise that this difference breaks, and the statements that are likely to be why."""
+    name = (asked or due or Ask("", {})).name
+    stale = asked and due and asked.input.get("data") != due.input["data"]
+    if name == "serve":
+        return 8, [_WRITES] if stale else []
+    if stale:
+        return 1, [_WRITES]
+    if name == "execute":
+        return (6, [_TAKES]) if asked and due else (5, [_WAITS, _TAKES])
+    return 2, []
+
+
 def _outcome(ask: Ask, result: Any) -> str:
     if isinstance(result, Exception):
         return "failed"
     kind = {"wait_until": "Wait", "execute": "Decision", "serve": "Reply"}[ask.name]
-    return f"gave {kind}({show_fields(result, 'result')})" if result else "gave None"
+    return f"gave {kind}({shorten(show_fields(result, 'result'), 100)})" if result else "gave None"
 
 
 def _ask(step: Step) -> Ask:

@@ -20,7 +20,8 @@ class State:
     ending: dict[str, Any] = field(default_factory=dict)
     repeats: int = 0
     """How many times it goes back to itself before it decides as above."""
-    raises: bool = False
+    raises: str = ""
+    """The activity that fails for good."""
 
 
 def show_fields(record: dict[str, Any], *always: str) -> str:
@@ -60,6 +61,7 @@ class Model:
         self.ending: dict[str, Any] | None = None
         self.unheard: list[str] = []
         """The channels that states were waiting on when they were abandoned."""
+        self.timed_waits = 0
         self._visits: Counter[str] = Counter()
         self._now = 0
         self._ask_state("wait_until", "a")
@@ -95,17 +97,19 @@ class Model:
 
     def _wait_until(self, call: dict[str, Any]) -> Any:
         name, state = call["state"], self.states[call["state"]]
+        if state.raises == "wait_until":
+            return self._break()
         if not (state.timer or state.channels):
             self._ask_state("execute", name)
             return None
+        self.timed_waits += bool(state.timer)
         self.waiters.append(Waiter(name, state, state.timer and self._now + state.timer))
         return {"timer": state.timer, "channels": state.channels, "all": state.all}
 
     def _execute(self, call: dict[str, Any]) -> Any:
         name, state = call["state"], self.states[call["state"]]
-        if state.raises:
-            self._end({"fail": "broken"})
-            return Exception("broken")
+        if state.raises == "execute":
+            return self._break()
         self._visits[name] += 1
         again = self._visits[name] <= state.repeats
         decision = {"next": [name]} if again else state.ending or {"next": state.next}
@@ -115,6 +119,10 @@ class Model:
         if "next" not in decision:
             self._end(decision)
         return decision | change
+
+    def _break(self) -> Exception:
+        self._end({"fail": "broken"})
+        return Exception("broken")
 
     def _serve(self, call: dict[str, Any]) -> Any:
         """The RPC `count` adds one to the data's `n`, and publishes that on the given channel."""

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from lab504_lockstep import Event, Lockstep
 from lab504_model import State
 
-from durable_labs.judge import Lab, Run, check, recording
+from durable_labs.judge import Lab, Run, check, promise, recording
 
 HOUR = 3600
 DONE = {"complete": True, "result": "done"}
@@ -47,13 +47,19 @@ def cases(draw: st.DrawFn) -> dict[str, Any]:
     points=2,
     examples=[
         case(
-            a=State(writes={"y": 1}, next=["b"]),
-            b=State(writes={"x": None}, repeats=1, ending={"complete": True, "result": 0}),
+            a=State(writes={"y": {"old": 1}}, next=["b"]),
+            b=State(
+                writes={"x": None, "y": {"new": 2}},
+                repeats=1,
+                ending={"complete": True, "result": 0},
+            ),
         ),
         case(a=State(ending=FAIL)),
-        case(a=State(raises=True)),
+        case(a=State(raises="execute")),
+        case(a=State(raises="wait_until")),
         case(a=State()),
     ],
+    promises=[1, 2, 3],
 )
 async def test_follows_decisions_and_keeps_data(lab: Lab, states: Any, **order: Any) -> None:
     await Lockstep(lab, states).play(**order)
@@ -81,11 +87,12 @@ async def test_follows_decisions_and_keeps_data(lab: Lab, states: Any, **order: 
         ),
         case(
             ("start", "p", "early"),
-            a=State(publish=[("p", 1), ("q", 2)], next=["b"]),
+            a=State(publish=[("p", 1), ("p", 1), *(("q", n) for n in range(120))], next=["b"]),
             b=State(HOUR, ["p", "q"], next=["c"]),
-            c=State(channels=["p"], all=True, ending=DONE),
+            c=State(channels=["p"], all=True, repeats=1, ending=DONE),
         ),
     ],
+    promises=[5, 6],
 )
 async def test_waits_for_any_or_all(lab: Lab, states: Any, **order: Any) -> None:
     await Lockstep(lab, states).play(**order)
@@ -115,8 +122,11 @@ async def test_waits_for_any_or_all(lab: Lab, states: Any, **order: Any) -> None
             c=State(publish=[("p", 1)]),
             d=State(HOUR, ["p"], ending=DONE),
         ),
-        case(a=State(next=["b", "c"]), b=State(HOUR), c=State(raises=True)),
+        case(("send", "p", 1), TIME, a=State(next=["b", "b"]), b=State(HOUR, ["p"])),
+        case(picks=(0, 0, 0, -1), a=State(next=["b"] * 12), b=State(ending=DONE)),
+        case(a=State(next=["b", "c"]), b=State(HOUR), c=State(raises="execute")),
     ],
+    promises=[1, 2, 3, 5, 6],
 )
 async def test_runs_states_in_parallel(lab: Lab, states: Any, **order: Any) -> None:
     await Lockstep(lab, states).play(**order)
@@ -137,9 +147,16 @@ async def test_runs_states_in_parallel(lab: Lab, states: Any, **order: Any) -> N
         ),
         *(
             case(("rpc", "count", "p"), picks=(0, SCRIPT), a=state)
-            for state in (State(ending=DONE), State(ending=FAIL), State(raises=True), State())
+            for state in (State(ending=FAIL), State(raises="execute"), State())
+        ),
+        case(
+            ("rpc", "count", "p"),
+            ("late", "count", "p"),
+            picks=(0, SCRIPT),
+            a=State(writes={"y": 1}, ending=DONE),
         ),
     ],
+    promises=[7, 8, 9],
 )
 async def test_serves_rpcs_in_turn(lab: Lab, states: Any, **order: Any) -> None:
     await Lockstep(lab, states).play(**order)
@@ -163,7 +180,7 @@ async def test_serves_rpcs_in_turn(lab: Lab, states: Any, **order: Any) -> None:
                     d=last,
                 )
             }
-            for last in (State(ending=DONE), State(ending=FAIL), State(raises=True))
+            for last in (State(ending=DONE), State(ending=FAIL), State(raises="execute"))
         ),
         {
             "drawn": case(
@@ -176,7 +193,9 @@ async def test_serves_rpcs_in_turn(lab: Lab, states: Any, **order: Any) -> None:
         },
     ],
     given={"drawn": cases()},
-    draws=4,
+    draws=3,
+    shrinks=0,  # A failure is told by its last four events, however many came before.
+    promises=[1, 2, 4, 8, 9],
 )
 async def test_agrees_with_the_model_on_generated_graphs(lab: Lab, drawn: dict[str, Any]) -> None:
     await Lockstep(lab, drawn["states"]).play(drawn["script"], drawn["picks"])
@@ -188,11 +207,13 @@ async def test_agrees_with_the_model_on_generated_graphs(lab: Lab, drawn: dict[s
     replays=True,
     restarts=True,
     examples=[{"ending": "comes alone"}, {"ending": "completes"}, {"ending": "raises"}],
+    promises=[4, 10],
 )
 async def test_survives_a_crash_and_replays(lab: Lab, ending: str) -> None:
     if ending != "comes alone":
         return await end_among_other_answers(lab, ending)
-    await lab.replay_recorded()
+    with promise(10):
+        await lab.replay_recorded()
     states = {
         "a": State(writes={"y": 1}, next=["b", "c", "d"]),
         "b": State(HOUR, ["p"], all=True, ending=DONE),
@@ -200,12 +221,13 @@ async def test_survives_a_crash_and_replays(lab: Lab, ending: str) -> None:
         "d": State(channels=["r"]),
     }
     await Lockstep(lab, states).play([("rpc", "count", "p"), ("crash",)])
-    return await lab.replay()
+    with promise(10):
+        return await lab.replay()
 
 
 async def end_among_other_answers(lab: Lab, ending: str) -> None:
     """State d ends it all while the worker is down, and c executes before the worker is back."""
-    last = State(ending=DONE) if ending == "completes" else State(raises=True)
+    last = State(ending=DONE) if ending == "completes" else State(raises="execute")
     states = {"a": State(next=["b", "c", "d"]), "b": State(channels=["p"]), "c": State(), "d": last}
     script = [("rpc", "count", "q")] * 2
     await Lockstep(lab, states, together=True).play(script, (0, 0, 0, 0, 0, SCRIPT, SCRIPT, 1))
