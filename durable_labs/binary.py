@@ -1,11 +1,18 @@
-"""Find the time-skipping server's program, without importing the SDK."""
+"""Find the servers' programs, without importing the SDK."""
 
 import os
 import shutil
+import sys
 import sysconfig
 from functools import cache
+from pathlib import Path
 
 from durable_labs.errors import KitError
+
+HOW_TO_GET_DEV_SERVER = (
+    "Put the Temporal CLI (https://docs.temporal.io/cli) on PATH, "
+    "or install micromamba and run `make dev-server`."
+)
 
 
 @cache
@@ -24,3 +31,13 @@ def server_binary() -> str:
 
 def _is_musl() -> bool:
     return "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or "")
+
+
+def dev_server_home() -> Path:
+    """Where `make` installs the dev server."""
+    return Path(sys.prefix, "temporal")
+
+
+def find_temporal() -> str | None:
+    """The Temporal CLI, which holds the dev server."""
+    return shutil.which("temporal") or shutil.which("temporal", path=dev_server_home() / "bin")

@@ -43,7 +43,9 @@ async def _record(lab: Lab, recording: Recording) -> History:
         await lab.settle()
         histories.append(run.history)
 
-    outcome = await run_scenario(lab, scenario, Setup(recording.budget, restarts=True))
+    outcome = await run_scenario(
+        lab, scenario, Setup(recording.budget, restarts=True, dev_server=recording.dev_server)
+    )
     if outcome.finding:
         raise UsageError(
             "\n".join([f"Recording {recording.name}:", *finding_lines(outcome.finding)])

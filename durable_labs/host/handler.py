@@ -11,6 +11,7 @@ from typing import Any, assert_never
 
 from temporalio.client import Client
 from temporalio.converter import DataConverter
+from temporalio.worker import Worker
 
 from durable_labs.history.commands import issued_commands, recorded_commands
 from durable_labs.history.packing import unpack
@@ -74,6 +75,8 @@ class RequestHandler:
             place = source.raised_at(error)
             if isinstance(request, m.CallFunction | m.RunMain):
                 code, subject = "function-raised", f"`{request.name}` raised"
+            elif isinstance(request, m.RunWorker):
+                code, subject = "function-raised", f"`{request.function.name}` raised"
             elif place and getattr(request, "converter", None):
                 code, subject = "function-raised", "The data converter raised"
             elif place or isinstance(request, m.Load | m.StartWorker):
@@ -94,6 +97,8 @@ class RequestHandler:
                 return await self._start_worker(request)
             case m.RunMain():
                 return await self._run_main(request)
+            case m.RunWorker():
+                return await self._run_worker(request)
             case m.SkipShutdown():
                 return await self._main.skip_shutdown(request.queue, request.seconds)
             case m.NeverAnswer():
@@ -174,6 +179,17 @@ class RequestHandler:
         if any(worker.polling for worker in workers):
             self._main.task.add_done_callback(leave)
         return workers
+
+    async def _run_worker(self, request: m.RunWorker) -> m.WorkerInfo:
+        self._tracer.on_task_failed = self._judge.tell_task_failed
+        main, call = LearnerMain(self._judge, self._tracer, request.cached), request.function
+        call.arguments.insert(0, m.Argument(connection=request.connection))
+        worker = await calls.call(self._module, call)
+        if not isinstance(worker, Worker):
+            happened = f"`{call.name}` returned a {type(worker).__name__}, and not a Worker."
+            raise CannotDo(explain("wrong-result", happened))
+        self._worker = asyncio.create_task(worker.run())
+        return main.info_of(worker)
 
     async def _replay(self, request: m.Replay) -> list[m.Replayed]:
         converter, replies = await self._converter(request.converter), []

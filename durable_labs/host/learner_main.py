@@ -30,21 +30,30 @@ class LearnerMain:
 
         def options(given: dict[str, Any]) -> WorkerConfig:
             interceptors = WorkerConfig(interceptors=[*given.get("interceptors", ()), judge])
-            return judged_options(judge, tracer, cached) | interceptors
+            judged = judged_options(judge, tracer, cached) | interceptors
+            if given.get("build_id") or given.get("deployment_config"):
+                del judged["build_id"]
+            return judged
 
         Worker.__init__ = with_options(Worker.__init__, options, self._add)  # type: ignore[method-assign]
 
     def _add(self, worker: Worker) -> None:
         config = worker.config(active_config=True)
-        self._workers[worker] = WorkerInfo(
+        self._workers[worker] = info = WorkerInfo(
             config["task_queue"],
             [workflow_definition(cls).name for cls in config["workflows"]],
             [activity_name(function) for function in config["activities"]],
             workers.activity_slots(config),
             config["graceful_shutdown_timeout"].total_seconds(),
             source.here(),
+            serves_nexus=bool(config["nexus_service_handlers"]),
         )
+        if (deployment := config["deployment_config"]) and deployment.use_worker_versioning:
+            info.version = deployment.version.deployment_name, deployment.version.build_id
         workers.on_polling_stopped(worker, lambda: self._draining.add(worker))
+
+    def info_of(self, worker: Worker) -> WorkerInfo:
+        return self._workers[worker]
 
     async def start(self, main: Coroutine[Any, Any, Any], client: Client) -> list[WorkerInfo]:
         """Run it until it starts no more workers."""

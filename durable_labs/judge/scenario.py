@@ -24,6 +24,8 @@ from durable_labs.protocol.relay import RELAY
 from durable_labs.text import describe, shorten
 
 _DEBUG_DEADLINE = 7 * 86400
+_DEV_SERVER_IDLE = 8.0
+"""Hosts also wait while that server works, which can take seconds on a busy machine."""
 _TRIES = 6
 _TRIES_IN_DOUBT = 3
 _PAUSES = 20
@@ -36,6 +38,7 @@ class Setup:
     budget: Budget
     restarts: bool = False
     races: bool = False
+    dev_server: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,9 @@ async def run_scenario(
 ) -> ScenarioOutcome:
     """Run a scenario, and again for as long as the machine may have had a part in its outcome."""
     processes = lab.processes
+    if setup.dev_server:
+        idle = max(setup.budget.idle, _DEV_SERVER_IDLE)
+        setup = replace(setup, budget=replace(setup.budget, idle=idle))
     if debug.terminal():
         patient = replace(setup.budget, idle=math.inf, deadline=_DEBUG_DEADLINE)
         setup = replace(setup, budget=patient)
@@ -114,7 +120,7 @@ async def _run_once(
     processes, budget, passed = lab.processes, setup.budget, False
     try:
         async with asyncio.timeout(budget.deadline) as deadline:
-            await processes.begin(budget)
+            await processes.begin(budget, setup.dev_server)
             lab.worker = Worker(processes, setup.restarts, setup.races)
             if crash:
                 crash.arrange(processes.skipper, lab.worker)

@@ -1,24 +1,20 @@
-"""Find Temporal's dev server, and run it."""
+"""Run Temporal's dev server."""
 
 import asyncio
 import errno
 import os
-import shutil
 import signal
 import socket
-import sys
 from pathlib import Path
 
+from durable_labs.binary import HOW_TO_GET_DEV_SERVER
+from durable_labs.binary import find_temporal as find_temporal
 from durable_labs.course import find_workspace
 from durable_labs.errors import UsageError
 from durable_labs.files import lock
 from durable_labs.live import HOST, PORT
 from durable_labs.live.terminal import note, show_command
 
-HOW_TO_GET = (
-    "Put the Temporal CLI (https://docs.temporal.io/cli) on PATH, "
-    "or install micromamba and run `make dev-server`."
-)
 _SETTINGS = [
     # So that `labs live sql` can read while the server writes.
     "--sqlite-pragma=journal_mode=wal",
@@ -27,12 +23,6 @@ _SETTINGS = [
     '--dynamic-config-value=history.workflowTaskRetryMaxInterval="1s"',
     "--dynamic-config-value=frontend.enableServerVersionCheck=false",
 ]
-
-
-def find_temporal() -> str | None:
-    """The Temporal CLI: on PATH, or where `make dev-server` puts it."""
-    installed = Path(sys.prefix, "temporal", "bin")
-    return shutil.which("temporal") or shutil.which("temporal", path=installed)
 
 
 def default_database() -> Path:
@@ -67,7 +57,9 @@ def serve(port: int, ui_port: int, database: Path, attributes: dict[str, str]) -
         # In place of this process, so that no server is left behind however it is ended.
         os.execv(temporal, command)
     except OSError as error:
-        raise UsageError(f"Cannot run {temporal}: {error.strerror}.\n{HOW_TO_GET}") from None
+        raise UsageError(
+            f"Cannot run {temporal}: {error.strerror}.\n{HOW_TO_GET_DEV_SERVER}"
+        ) from None
 
 
 def _claim(database: Path) -> None:
@@ -95,7 +87,7 @@ async def _download_and_serve(port: int, ui_port: int, database: Path, options: 
         )
     except RuntimeError:
         raise UsageError(
-            f"`temporal` was not found, and the SDK could not download it.\n{HOW_TO_GET}"
+            f"`temporal` was not found, and the SDK could not download it.\n{HOW_TO_GET_DEV_SERVER}"
         ) from None
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -62,6 +62,9 @@ class WorkerInfo(Struct):
     """Seconds that it gives them to finish, when it shuts down."""
     place: Place | None
     polling: bool = False
+    version: tuple[str, str] | None = None
+    """Its deployment's name and its build ID, if it uses Worker Versioning."""
+    serves_nexus: bool = False
 
 
 class PackedCommand(Struct):
@@ -178,6 +181,14 @@ class RunMain(ToHost[list[WorkerInfo]]):
     cached: bool
 
 
+class RunWorker(ToHost[WorkerInfo]):
+    """Run the worker that a function returns. The function gets a client first."""
+
+    function: CallFunction
+    connection: Connection
+    cached: bool
+
+
 class SkipShutdown(ToHost[None]):
     """Wait until a queue's worker is shutting down, and then skip this process's own timers."""
 
@@ -219,6 +230,7 @@ HostRequest = (
     | CallFunction
     | StartWorker
     | RunMain
+    | RunWorker
     | SkipShutdown
     | NeverAnswer
     | Replay

@@ -47,6 +47,7 @@ class Check:
     races: bool
     promises: tuple[int, ...]
     hidden: bool
+    dev_server: bool
 
     async def run(self, lab: Lab, seed: int) -> ScenarioOutcome:
         """The first example that fails, shrunk; or else the first example."""
@@ -82,7 +83,8 @@ class Check:
     async def _run_example(self, lab: Lab, values: Mapping[str, Any], seed: int) -> ScenarioOutcome:
         scenario = partial(self.scenario, lab, **values)
         tried = [f"{name}={show(value, 120)}" for name, value in values.items()]
-        setup = Setup(self.budget, self.restarts or self.crashes or self.races, self.races)
+        restarts = self.restarts or self.crashes or self.races
+        setup = Setup(self.budget, restarts, self.races, self.dev_server)
         if not self.crashes:
             outcome = await run_scenario(lab, scenario, setup)
         else:
@@ -155,6 +157,7 @@ def check(
     races: bool = False,
     promises: Sequence[int] = (),
     hidden: bool = False,
+    dev_server: bool = False,
     budget: Budget = Budget(),  # noqa: B008
 ) -> Callable[[Scenario], Scenario]:
     """Make `async def test_x(lab, **inputs)` a check, run in a clean lab for each example.
@@ -163,7 +166,8 @@ def check(
     unless the checks in `needs` pass or, with `replays=True`, all the live checks above it.
     `restarts` lets it stop the worker, and `crashes` repeats it with the worker killed at each
     waiting point in turn. `races` lets it use `lab.one_task()`. `promises` are the entries of the
-    lesson's contract that it holds the answer to.
+    lesson's contract that it holds the answer to. `dev_server` runs it on a real server, in real
+    time.
     """
     for name, value in {"task": task, "points": points}.items():
         if type(value) is not int or value < 0:
@@ -189,6 +193,7 @@ def check(
             races,
             tuple(promises),
             hidden,
+            dev_server,
         )
 
         async def test(lab: Lab, grade: Callable[[Check, Lab], Awaitable[None]]) -> None:
@@ -208,6 +213,7 @@ def replay_check(
     points: int,
     promises: Sequence[int] = (),
     hidden: bool = False,
+    dev_server: bool = False,
     budget: Budget = Budget(),  # noqa: B008
 ) -> Callable[[Callable[[Lab], Awaitable[object]]], Scenario]:
     """Make a check that replays the recorded histories, and then the runs that this scenario makes.
@@ -223,7 +229,13 @@ def replay_check(
             await lab.replay()
 
         return check(
-            task=task, points=points, replays=True, promises=promises, hidden=hidden, budget=budget
+            task=task,
+            points=points,
+            replays=True,
+            promises=promises,
+            hidden=hidden,
+            dev_server=dev_server,
+            budget=budget,
         )(scenario)
 
     return decorate
@@ -234,11 +246,14 @@ class Recording:
     name: str
     scenario: Callable[[Lab], Awaitable[Run]]
     budget: Budget
+    dev_server: bool
 
 
 def recording(
     name: str,
     budget: Budget = Budget(),  # noqa: B008
+    *,
+    dev_server: bool = False,
 ) -> Callable[[Callable[[Lab], Awaitable[Run]]], Recording]:
     """`labs record` runs this on the solution, and saves the returned run as `<name>.json`."""
-    return lambda scenario: Recording(name, scenario, budget)
+    return lambda scenario: Recording(name, scenario, budget, dev_server)

@@ -1,7 +1,8 @@
 """The `lab` fixture: all that a check can do to a learner's code."""
 
+import asyncio
 import math
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -13,6 +14,7 @@ from temporalio.api.failure.v1 import Failure
 from temporalio.client import Client
 
 from durable_labs.course.exam import replayed_by_default
+from durable_labs.errors import KitError
 from durable_labs.files import show_path
 from durable_labs.history.files import read_history
 from durable_labs.history.packing import pack
@@ -30,6 +32,8 @@ from durable_labs.protocol.relay import RELAY
 from durable_labs.services.operation import Unavailable
 
 S = TypeVar("S")
+
+_SERVER_LOOKS = 1000
 
 When = Callable[[Call], object] | None
 
@@ -72,6 +76,10 @@ class Lab:
     @property
     def client(self) -> Client:
         return self.processes.skipper.client
+
+    async def add_namespace(self) -> Client:
+        """A client in another team's namespace, on the dev server. Its runs are followed too."""
+        return await self.processes.add_namespace()
 
     async def activity(self, name: str, *args: Any) -> Any:
         """Run one attempt of an activity with no workflow of the learner's, and give its result."""
@@ -120,6 +128,19 @@ class Lab:
             happened = f"The grader waited for {what}, which never came."
             finding = explain("stuck" if waiting else "ended-early", happened)
             raise Failed(finding, at or waiting or last, certain=False)
+
+    async def server_reaches(self, probe: Callable[[], Awaitable[object]], what: str) -> None:
+        """Wait for what the dev server does in the background, such as bringing a list up to date.
+
+        `what` completes "The dev server never ...". That is an error, and no fault of the answer.
+        """
+        for _ in range(_SERVER_LOOKS):
+            if await probe():
+                return
+            self.processes.hosts.progress()
+            await self.processes.hosts.examine()
+            await asyncio.sleep(0.03)
+        raise KitError(f"The dev server never {what}.")
 
     @asynccontextmanager
     async def one_task(self) -> AsyncIterator[None]:
@@ -232,7 +253,7 @@ class Lab:
 
         def argument(value: Any) -> m.Argument:
             if isinstance(value, Client):
-                return m.Argument(connection=processes.connection(host))
+                return m.Argument(connection=processes.connection(host, value))
             return (
                 m.Argument(history=pack(value)) if isinstance(value, History) else m.Argument(value)
             )

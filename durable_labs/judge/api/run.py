@@ -36,6 +36,7 @@ class Run:
     def __init__(self, processes: LabProcesses, id: str) -> None:
         self.id = id
         self._skipper, self._hosts = processes.skipper, processes.hosts
+        self._skipper.tracker.expect(id)
         self._update_names: dict[str, str] = {}
         self.handle: WorkflowHandle[Any, Any] = processes.skipper.client.get_workflow_handle(id)
 

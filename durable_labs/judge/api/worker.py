@@ -3,6 +3,9 @@
 import difflib
 import signal
 from dataclasses import replace
+from typing import Any
+
+from temporalio.client import Client
 
 from durable_labs.judge.failure import Definition, Failed
 from durable_labs.judge.running.hosts import Host
@@ -24,9 +27,15 @@ class Worker:
         """Whether activities run in a host of their own, which `pause_workflows` leaves up."""
         self._activity_host: Host | None = None
         self._starts = 0
+        self._added: dict[str, tuple[Host, m.WorkerInfo]] = {}
         self.code = processes.answer
         self.host: Host | None = None
         self._types: list[str | None] | None = None
+
+    @property
+    def hosts(self) -> list[Host]:
+        """Those that run workflows: its own, and any that were added."""
+        return [*filter(None, [self.host]), *(host for host, _ in self._added.values())]
 
     async def start(self) -> None:
         """Each start is on another machine than the one before, as far as the code can tell."""
@@ -78,6 +87,45 @@ class Worker:
             known.slots[queue, "activity"] = sum(worker.slots for worker in workers)
             known.slots[queue, "workflow"] = sum(bool(worker.workflows) for worker in workers)
         return infos
+
+    async def add(
+        self,
+        label: str,
+        name: str,
+        *args: Any,
+        driver: str | None = None,
+        client: Client | None = None,
+    ) -> m.WorkerInfo:
+        """Run the Worker that `name(client, *args)` returns, in a process beside any others.
+
+        The function is the lab's or a driver's, and its client is in the namespace of `client`.
+        After this, the lab's usual worker no longer starts by itself.
+        """
+        processes = self._processes
+        host, types = await processes.load(f"added {label}", self.code, self._starts % 2 == 1)
+        self._starts += 1
+        call = processes.function(name, [*map(m.Argument, args)], driver)
+        request = m.RunWorker(call, processes.connection(host, client), not self._restarts)
+        try:
+            info = await processes.hosts.ask(host, request)
+        except Failed as failure:
+            failure.at = Definition(name)
+            raise
+        self._added[label] = host, info
+        self._types = [*(self._types or types), *info.workflows]
+        processes.skipper.workers.queues.add(info.queue)
+        processes.skipper.workers.serves_nexus |= info.serves_nexus
+        return info
+
+    async def remove(self, label: str) -> None:
+        """Kill a worker that was added, once all is still."""
+        self._require_restarts()
+        await self._processes.skipper.settle()
+        host, _ = self._added.pop(label)
+        await self._end(host)
+        workers, left = self._processes.skipper.workers, [it for _, it in self._added.values()]
+        workers.queues = {it.queue for it in left} | ({TASK_QUEUE} if self.host else set())
+        workers.serves_nexus = any(it.serves_nexus for it in left)
 
     async def terminate(self, queue: str, seconds: float) -> bool:
         """Send SIGTERM to what `serve` started, and say whether it is still there `seconds` later.

@@ -1,9 +1,11 @@
 """The processes behind one lab's checks, reused for as long as scenarios end cleanly."""
 
 import secrets
+import time
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
+from temporalio.client import Client
 
 from durable_labs import machine
 from durable_labs.course import LabSpec
@@ -15,9 +17,11 @@ from durable_labs.history.packing import pack, with_evidence
 from durable_labs.history.steps import History
 from durable_labs.judge.budget import Budget
 from durable_labs.judge.failure import Failed
+from durable_labs.judge.running.dev_server import DevServer
 from durable_labs.judge.running.hosts import Host, Hosts
 from durable_labs.judge.running.server import Server
 from durable_labs.judge.running.test_servers import TestServers
+from durable_labs.judge.timing.real_time import RealTime
 from durable_labs.judge.timing.time_skipper import TimeSkipper
 from durable_labs.processes.fork_server import ForkServer
 from durable_labs.processes.lifeline import ScratchFolder
@@ -57,9 +61,11 @@ class LabProcesses:
         self._scratch = ScratchFolder()
         self.pauses = Pauses()
 
-    async def begin(self, budget: Budget) -> None:
+    async def begin(self, budget: Budget, dev_server: bool = False) -> None:
         """Begin a scenario, in a namespace and a folder of its own."""
         self._scenarios += 1
+        if self._server and isinstance(self._server, DevServer) != dev_server:
+            await self.stop(spare=self._roles.get("replayer"))
         if self.pauses.count() != self._pauses_at_start:
             await self.stop()  # Their connections may have timed out.
             self._pauses_at_start = self.pauses.count()
@@ -71,6 +77,24 @@ class LabProcesses:
         self.environment = {"TMPDIR": str(self.folder)}
         self.converter = None
         self.hosts.begin(budget)
+        if dev_server:
+            await self._begin_in_real_time()
+        else:
+            await self._begin_skipping_time()
+
+    async def _begin_in_real_time(self) -> None:
+        if not isinstance(self._server, DevServer):
+            self._server, self._began = await DevServer.start(), time.time()
+        self.skipper = RealTime(await self._server.new_namespace("labs"), self.hosts)
+
+    async def add_namespace(self) -> Client:
+        if not (isinstance(self._server, DevServer) and isinstance(self.skipper, RealTime)):
+            raise RuntimeError("A check that adds a namespace needs @check(dev_server=True).")
+        client = await self._server.new_namespace("partner")
+        self.skipper.tracker.namespaces.append(client.namespace)
+        return client
+
+    async def _begin_skipping_time(self) -> None:
         fresh = self._server is None
         self._server = self._server or await Server.start()
         client = await self._server.connect(f"labs-{self._scenarios}")
@@ -87,7 +111,9 @@ class LabProcesses:
         if is_old or not await skipper.end_parked_runs():
             await self.stop(spare=self._roles.get("replayer"))
         await self.dismiss("activities")
-        await self.dismiss("main")  # Its workers and signal handlers cannot be undone.
+        # The workers and signal handlers that the code made itself cannot be undone.
+        for role in [role for role in self._roles if role.startswith(("main", "added "))]:
+            await self.dismiss(role)
 
     async def stop(self, spare: Host | None = None) -> None:
         self.test_servers.close()
@@ -109,9 +135,11 @@ class LabProcesses:
     def require_room(self) -> None:
         machine.require_room(self._scratch.path)
 
-    def connection(self, host: Host) -> m.Connection:
+    def connection(self, host: Host, client: Client | None = None) -> m.Connection:
+        """For a host to reach this client's namespace, or else the lab's own."""
         assert self._server
-        return m.Connection(self._server.address, self.skipper.client.namespace, host.identity)
+        namespace = (client or self.skipper.client).namespace
+        return m.Connection(self._server.address, namespace, host.identity)
 
     async def _answer(self, host: Host, request: m.FromCode) -> m.JudgeReply:
         if isinstance(request, m.StartServer):

@@ -25,7 +25,7 @@ class Server:
         self.is_private = False
         """Whether only this machine can reach it."""
         start, stop = '"$@" >/dev/null </dev/null & echo $!', "kill -9 $!; wait"
-        self._lifeline = Lifeline(start, stop, server_binary(), str(self._port))
+        self._lifeline = Lifeline(start, stop, *self._command())
 
     @classmethod
     async def start(cls) -> Self:
@@ -36,7 +36,7 @@ class Server:
                 if await server._listens():
                     unless_started.pop_all()
                     return server
-        raise KitError(f"The test server {server_binary()} does not start.")
+        raise KitError(f"The test server {server._program()} does not start.")
 
     async def connect(self, namespace: str) -> Client:
         self._service = self._service or await ServiceClient.connect(
@@ -47,14 +47,24 @@ class Server:
     def close(self) -> None:
         self._lifeline.close()
 
+    def _program(self) -> str:
+        return server_binary()
+
+    def _command(self) -> list[str]:
+        return [self._program(), str(self._port)]
+
+    async def _is_ready(self, process: psutil.Process) -> bool:
+        self.is_private = keep_to_loopback(process.pid)
+        return True
+
     async def _listens(self) -> bool:
         try:
             process = psutil.Process(int(self._lifeline.read_line()))
             while process.status() != psutil.STATUS_ZOMBIE:
                 with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", self._port)) == 0:
-                        self.is_private = keep_to_loopback(process.pid)
-                        return True
+                    listens = probe.connect_ex(("127.0.0.1", self._port)) == 0
+                if listens and await self._is_ready(process):
+                    return True
                 await asyncio.sleep(0.002)
         except psutil.NoSuchProcess:
             pass

@@ -27,6 +27,7 @@ class Workers:
     slots: dict[tuple[str, str], float] = field(default_factory=dict)
     """How many tasks can run at once, by queue and kind of step. Without an entry, any number."""
     workflows_paused: bool = False
+    serves_nexus: bool = False
     dead: dict[str, float] = field(default_factory=dict)
     """When each killed worker died, by identity."""
     broken: set[str] = field(default_factory=set)
@@ -63,15 +64,15 @@ class Readiness:
         if not history.open:
             return
         run = history.workflow
-        self._after(run.began, run.timeouts.workflow_run)
-        self._after(self._first_run(history).began, run.timeouts.workflow_execution)
+        self.after(run.began, run.timeouts.workflow_run)
+        self.after(self._first_run(history).began, run.timeouts.workflow_execution)
         self._add_task(history)
         pending = {info.activity_id: info for info in activities}
         for step in history.pending:
             if step.kind == "timer" and step.duration > _FOR_EVER:
                 continue
             if step.kind == "timer":
-                self._after(step.began, step.duration)
+                self.after(step.began, step.duration)
             elif step.kind == "activity" and step.id in pending:
                 self._add_activity(step, pending[step.id])
             elif step.kind == "child" and step.started:
@@ -97,7 +98,7 @@ class Readiness:
             dropped = history.task_failure and worker in self.workers.broken
             if self._abandoned(worker, time) or dropped:
                 self.idle_locks += 1
-                self._after(time, timeout)
+                self.after(time, timeout)
             else:
                 self.runnable = True
         else:
@@ -124,11 +125,11 @@ class Readiness:
         self.idle_locks += 1
         # This server times out no activity whose cancellation was requested.
         if info.state != PendingActivityState.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED:
-            self._after(started, step.timeouts.start_to_close)
+            self.after(started, step.timeouts.start_to_close)
             beat = max(started, seconds(info.last_heartbeat_time))
-            self._after(beat, step.timeouts.heartbeat)
+            self.after(beat, step.timeouts.heartbeat)
             if info.attempt == 1:
-                self._after(step.began, step.timeouts.schedule_to_close)
+                self.after(step.began, step.timeouts.schedule_to_close)
 
     def _await_poller(self, queue: str, step: Step) -> None:
         slots = self.workers.slots.get((queue, step.kind), math.inf)
@@ -165,7 +166,7 @@ class Readiness:
         self.needs_time = True
         return True
 
-    def _after(self, start: float, length: float) -> None:
+    def after(self, start: float, length: float) -> None:
         if length:
             self._at(start + length)
 

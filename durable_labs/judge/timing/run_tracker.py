@@ -1,9 +1,10 @@
 """Every run of one scenario, as the server had it at the last look."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.history.v1 import HistoryEvent
 from temporalio.api.workflow.v1 import PendingActivityInfo, WorkflowExecutionInfo
 from temporalio.api.workflowservice.v1 import (
     DescribeWorkflowExecutionRequest,
@@ -37,12 +38,18 @@ class RunTracker:
         self._service, self._namespace = client.workflow_service, client.namespace
         self._earlier, self._progress, self._fired = earlier, progress, fired
 
+    def expect(self, workflow_id: str) -> None:
+        """Hear of a workflow that may have started. This server lists each one at once."""
+
     async def refresh(self) -> object:
         """Look again. What it gives differs from the last time if any run has moved."""
-        await asyncio.gather(*map(self._follow, await self._list()))
-        self.runs = dict(sorted(self.runs.items(), key=lambda item: _age(item[1])))
+        await self._read_runs()
+        self.runs = dict(sorted(self.runs.items(), key=lambda item: self._age(item[1])))
         events = sum(len(history.events) for history in self.runs.values())
         return events, [(a.attempt, a.state) for infos in self.activities.values() for a in infos]
+
+    async def _read_runs(self) -> None:
+        await asyncio.gather(*map(self._follow, await self._list()))
 
     async def _list(self, tries: int = _LISTINGS) -> Iterable[WorkflowExecutionInfo]:
         try:
@@ -69,13 +76,7 @@ class RunTracker:
         if len(history.events) < info.history_length:
             request = GetWorkflowExecutionHistoryRequest(namespace=namespace, execution=execution)
             events = (await service.get_workflow_execution_history(request)).history.events
-            news = events[len(history.events) :]
-            history.extend(news)
-            for event in news:
-                if event_kind(event) not in _NO_PROGRESS:
-                    self._progress()
-                if event_kind(event).endswith(("timer_fired", "timed_out")):
-                    self._fired(seconds(event.event_time))
+            self._extend(history, events)
 
         activities: list[PendingActivityInfo] = []
         if history.events and history.open and any(s.kind == "activity" for s in history.pending):
@@ -87,7 +88,15 @@ class RunTracker:
         if history.events:
             self.runs[run_id], self.activities[run_id] = history, activities
 
+    def _extend(self, history: History, events: Sequence[HistoryEvent]) -> None:
+        news = events[len(history.events) :]
+        history.extend(news)
+        for event in news:
+            if event_kind(event) not in _NO_PROGRESS:
+                self._progress()
+            if event_kind(event).endswith(("timer_fired", "timed_out")):
+                self._fired(seconds(event.event_time))
 
-def _age(history: History) -> tuple[float, bool]:
-    """Runs that follow each other can start in the same millisecond."""
-    return history.workflow.began, not history.next_run_id
+    def _age(self, history: History) -> tuple[float, bool]:
+        """Runs that follow each other can start in the same millisecond."""
+        return history.workflow.began, not history.next_run_id
