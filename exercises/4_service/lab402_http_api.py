@@ -1,10 +1,7 @@
 """Lab 402: an HTTP API. The lesson is lab402_http_api.md, beside this file."""
 
 import os
-import sqlite3
 import uuid
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from dataclasses import asdict, astuple, dataclass, fields
 from datetime import timedelta
 
@@ -19,13 +16,11 @@ with workflow.unsafe.imports_passed_through():
     from aiohttp.typedefs import Handler
 
     from durable_labs.services import mail
+    from durable_labs.services import users as store
 
 TIMEOUT = timedelta(seconds=10)
 FOLLOW_UP_AFTER = timedelta(hours=1)
 STATUSES = {"UserNotFound": 404, "EmailTaken": 409}
-SCHEMA = """
-CREATE TABLE IF NOT EXISTS users (id TEXT PRIMARY KEY, name TEXT, email TEXT UNIQUE, mobile TEXT);
-"""
 
 
 @dataclass
@@ -49,62 +44,28 @@ class Letter:
     subject: str
 
 
-# The user store of lab 401
-
-
-@contextmanager
-def database() -> Iterator[sqlite3.Connection]:
-    """One transaction: committed when the block ends, and rolled back if it raises."""
-    with closing(sqlite3.connect("users.db")) as db, db:
-        db.executescript(SCHEMA)
-        yield db
-
-
-def email_taken(email: str) -> ApplicationError:
-    return ApplicationError(f"{email} is taken", type="EmailTaken", non_retryable=True)
-
-
-def not_found(user_id: str) -> ApplicationError:
-    return ApplicationError(f"No user {user_id}", type="UserNotFound", non_retryable=True)
+# The user store, ready-made
 
 
 @activity.defn
 def insert_user(user: User) -> User:
-    # A row with this ID can only be the work of an earlier attempt.
-    insert = "INSERT INTO users VALUES (?, ?, ?, ?) ON CONFLICT (id) DO NOTHING"
-    try:
-        with database() as db:
-            db.execute(insert, astuple(user))
-    except sqlite3.IntegrityError as error:
-        raise email_taken(user.email) from error
+    store.add(astuple(user))
     return user
 
 
 @activity.defn
 def select_user(user_id: str) -> User:
-    with database() as db:
-        row = db.execute("SELECT * FROM users WHERE id = ?", [user_id]).fetchone()
-    if row is None:
-        raise not_found(user_id)
-    return User(*row)
+    return User(*store.find(user_id))
 
 
 @activity.defn
 def select_users() -> list[User]:
-    with database() as db:
-        return [User(*row) for row in db.execute("SELECT * FROM users ORDER BY email")]
+    return [User(*row) for row in store.everyone()]
 
 
 @activity.defn
 def update_user(user: User) -> User:
-    update = "UPDATE users SET name = :name, email = :email, mobile = :mobile WHERE id = :id"
-    try:
-        with database() as db:
-            changed = db.execute(update, vars(user)).rowcount
-    except sqlite3.IntegrityError as clash:
-        raise email_taken(user.email) from clash
-    if not changed:
-        raise not_found(user.id)
+    store.change(astuple(user))
     return user
 
 

@@ -18,12 +18,19 @@ from temporalio.service import RPCError, RPCStatusCode
 from durable_labs.host import calls
 from durable_labs.host.calls import Place
 
+_REFUSALS = {
+    "PERMISSION_DENIED": "Request unauthorized.",
+    "UNAVAILABLE": "A shard that already exists is already running elsewhere.",
+    "INVALID_ARGUMENT": "Invalid schedule.",
+}
+
 
 class Schedules:
     def __init__(self, client: Client) -> None:
         self.stored: dict[str, Schedule] = {}
         self.deleted: list[str] = []
-        self.refusing = False
+        self.situation = ""
+        self.changed_at: Place | None = None
         self.place: Place | None = None
         for name in vars(Schedules):
             if name.endswith(("_schedule", "_schedules")):
@@ -31,8 +38,8 @@ class Schedules:
 
     async def create_schedule(self, request: Any, **_: object) -> object:
         self.place = calls.here()
-        if self.refusing:
-            raise RPCError("Request unauthorized.", RPCStatusCode.PERMISSION_DENIED, b"")
+        if self.situation in _REFUSALS:
+            raise RPCError(_REFUSALS[self.situation], RPCStatusCode[self.situation], b"")
         if request.schedule_id in self.stored:
             status = GrpcStatus()
             status.details.add().Pack(WorkflowExecutionAlreadyStartedFailure())
@@ -47,7 +54,7 @@ class Schedules:
         return response
 
     async def update_schedule(self, request: Any, **_: object) -> object:
-        schedule = self._find(request)
+        schedule, self.changed_at = self._find(request), calls.here()
         cron = list(schedule.spec.cron_string)
         schedule.CopyFrom(request.schedule)
         if not (schedule.spec.interval or schedule.spec.cron_string):
@@ -55,12 +62,13 @@ class Schedules:
         return api.UpdateScheduleResponse()
 
     async def patch_schedule(self, request: Any, **_: object) -> object:
-        state = self._find(request).state
+        state, self.changed_at = self._find(request).state, calls.here()
         state.paused = bool(request.patch.pause) or (state.paused and not request.patch.unpause)
         return api.PatchScheduleResponse()
 
     async def delete_schedule(self, request: Any, **_: object) -> object:
         self._find(request)
+        self.changed_at = calls.here()
         del self.stored[request.schedule_id]
         self.deleted.append(request.schedule_id)
         return api.DeleteScheduleResponse()
@@ -78,38 +86,46 @@ class Schedules:
 async def create_schedule(
     lab: ModuleType, client: Client, task_queue: str, url: str, situation: str
 ) -> dict[str, Any]:
-    """Call it `once`, `twice` with a pause by an operator in between, or when it is `refused`."""
+    """Call it `once`, `twice` with an operator's pause in between, or refused with a status."""
     server, raised = Schedules(client), None
-    server.refusing = situation == "refused"
+    server.situation = situation
     try:
         await lab.create_schedule(client, task_queue, url)
         if situation == "twice":
             for schedule in server.stored.values():
                 schedule.state.paused = True
-            await lab.create_schedule(client, task_queue, url)
+            await lab.create_schedule(client, f"{task_queue}-2", url)
     except Exception as error:
         if situation == "once":
             raise
         raised = type(error).__name__
     stored = {id: MessageToDict(schedule) for id, schedule in server.stored.items()}
-    return {"stored": stored, "deleted": server.deleted, "raised": raised, "place": server.place}
+    return {
+        "stored": stored,
+        "deleted": server.deleted,
+        "raised": raised,
+        "place": server.place,
+        "changed_at": server.changed_at,
+    }
 
 
 async def start_cron(
-    lab: ModuleType, client: Client, task_queue: str, url: str
-) -> tuple[Place | None, str]:
-    """The line that starts it, and its cron expression.
+    lab: ModuleType, client: Client, task_queue: str, given_queue: str, url: str
+) -> tuple[Place | None, str, str]:
+    """The line that starts it, its cron expression and its task queue.
 
-    This server reads fewer forms of those than a real one, so it is sent the plainest.
+    This server reads fewer forms of those than a real one, so it is sent the plainest. The run goes
+    to `task_queue`, whatever the function was told and asks for.
     """
-    start, place, cron = client.workflow_service.start_workflow_execution, None, ""
+    start, place, cron, queue = client.workflow_service.start_workflow_execution, None, "", ""
 
     async def noting(request: Any, **options: Any) -> object:
-        nonlocal place, cron
+        nonlocal place, cron, queue
         place, cron = calls.here(), request.cron_schedule
+        queue, request.task_queue.name = request.task_queue.name, task_queue
         request.cron_schedule = cron and "* * * * *"
         return await start(request, **options)
 
     client.workflow_service.start_workflow_execution = noting  # type: ignore[method-assign, assignment]
-    await lab.start_cron(client, task_queue, url)
-    return place, cron
+    await lab.start_cron(client, given_queue, url)
+    return place, cron, queue

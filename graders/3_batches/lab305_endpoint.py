@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
@@ -26,8 +26,8 @@ class Endpoint:
 
 
 @contextmanager
-def serving(failing: range = range(0)) -> Iterator[Endpoint]:
-    """It answers 503 to the requests whose numbers, from 0, are in `failing`."""
+def serving(failing: range = range(0), statuses: Sequence[int] = (503,)) -> Iterator[Endpoint]:
+    """The requests whose numbers, from 0, are in `failing` get these statuses in turn."""
     endpoint = Endpoint()
 
     class Handler(BaseHTTPRequestHandler):
@@ -35,7 +35,8 @@ def serving(failing: range = range(0)) -> Iterator[Endpoint]:
             body: Any = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             with suppress(ValueError):
                 body = json.loads(body)
-            status = 503 if len(endpoint.requests) in failing else 202
+            number = len(endpoint.requests)
+            status = statuses[number % len(statuses)] if number in failing else 202
             content_type = self.headers.get_content_type()
             endpoint.requests.append(Request(self.command, self.path, content_type, body))
             self.send_response(status)

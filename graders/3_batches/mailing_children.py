@@ -1,14 +1,18 @@
 """What labs 303 and 304 require of a parent's children."""
 
-from mailings import SUBJECT, batches, expect_sent, listed
+from mailings import SUBJECT, batches, expect_no_local_activity, expect_sent, listed
 
-from durable_labs.judge import Lab, Run, expect, show
+from durable_labs.judge import Lab, Option, Run, expect, show, show_duration
+
+SLOWEST_EMAIL = 33
+"""Seconds: three attempts of ten, and the waits between them."""
 
 
 async def expect_sent_by_children(
     lab: Lab, run: Run, child_type: str, to: list[str], size: int, good: list[str] | None = None
 ) -> None:
     await run.closed()
+    expect_no_local_activity(lab)
     children, wanted = run.history.children, batches(to, size)
     ids = [child.id for child in children]
     for index, child in enumerate(children):
@@ -17,8 +21,8 @@ async def expect_sent_by_children(
             "duplicate-child-id",
             f"Two children were given the ID {child.id!r}.\n"
             "Only one workflow with an ID can be open, and a later one hides the earlier.",
-            "Put the batch's number in the ID.",
-            at=child,
+            "Put the batch's own number in the ID. Two batches can be equal, so count them.",
+            at=Option(child, "id"),
         )
     run.require_no_failure()
     for child, batch in zip(children, wanted, strict=False):
@@ -60,5 +64,34 @@ def expect_child_ids(run: Run) -> None:
             f"The parent is {run.id!r}, so this child's ID should be {wanted!r}{actual}.\n"
             "IDs are shared by the whole namespace, and they are how people find a batch.",
             "Build `id=` from the parent's own workflow ID and the batch's number.",
-            at=child,
+            at=Option(child, "id"),
         )
+
+
+def expect_no_child_retried(run: Run) -> None:
+    for child in run.history.children:
+        expect(
+            not child.attributes.HasField("retry_policy")
+            or child.retry_policy.maximum_attempts == 1,
+            "child-retried",
+            "This child has a retry policy. A retry is a new run, with new keys, so it would send "
+            "the batch's earlier emails a second time.",
+            "Leave retrying to each email's activity.",
+            at=Option(child, "retry_policy"),
+        )
+
+
+def expect_time_to_finish(run: Run) -> None:
+    for child in run.history.children:
+        count, timeouts = len(child.args[0]["addresses"]), child.timeouts
+        limits = {"execution": timeouts.workflow_execution, "run": timeouts.workflow_run}
+        for kind, limit in limits.items():
+            expect(
+                not limit or limit >= count * SLOWEST_EMAIL,
+                "child-cut-short",
+                f"This child's {kind} timeout is {show_duration(limit)}, but with retries its "
+                f"{count} emails can take {show_duration(count * SLOWEST_EMAIL)}.\n"
+                "The server would stop it in the middle of its batch.",
+                "A child needs no timeout: each of its activities has one.",
+                at=Option(child, f"{kind}_timeout"),
+            )

@@ -1,18 +1,32 @@
-"""What the labs that send a mailing all require."""
+"""What the labs that send a mailing all require. In each, promise 2 is the count."""
 
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from hypothesis import strategies as st
+from temporalio.api.failure.v1 import Failure
 
-from durable_labs.judge import Budget, Definition, Lab, Rule, Run, Step, expect, fail
+from durable_labs.judge import (
+    COMMANDS,
+    Blame,
+    Budget,
+    Definition,
+    Lab,
+    Option,
+    Rule,
+    Run,
+    Step,
+    expect,
+    fail,
+)
 from durable_labs.services import mail
 
 SUBJECT = "Spring sale"
 SHAPES = [
     {"count": 5, "batch_size": 2},
-    {"count": 3, "batch_size": 3},
+    {"count": 3, "batch_size": 1},
+    {"count": 4, "batch_size": 2, "repeated": True},
     {"count": 1, "batch_size": 2},
     {"count": 0, "batch_size": 2},
 ]
@@ -41,7 +55,9 @@ IN_ORDER = Advice(
 )
 
 
-def addresses(count: int) -> list[str]:
+def addresses(count: int, repeated: bool = False) -> list[str]:
+    if repeated:
+        return addresses(1) * count
     return [f"{_NAMES[i % 10]}{i // 10 or ''}@example.com" for i in range(count)]
 
 
@@ -61,45 +77,57 @@ def sent_to(address: str) -> Callable[..., bool]:
 
 def bounce(lab: Lab, to: list[str]) -> list[str]:
     """Make every third address bad, though it looks like any other. Gives the good ones."""
-    bad = to[1::3]
+    bad = list(dict.fromkeys(to))[1::3]
     error = mail.BadAddress("there is no such mailbox")
     lab.fail(mail.send, error, times=math.inf, when=lambda call: call.arguments["to"] in bad)
     return [address for address in to if address not in bad]
 
 
-def outage(lab: Lab, address: str, times: float = math.inf) -> Rule:
-    return lab.fail(mail.send, times=times, when=sent_to(address))
+def outage(lab: Lab, address: str, way: str = "plain", times: float = math.inf) -> Rule:
+    """Fail for this address in one of WAYS_TO_FAIL, or with an error that no lesson names."""
+    if way == "unknown error":
+        return lab.fail(mail.send, RuntimeError("no sockets"), times=times, when=sent_to(address))
+    like = f"BadAddress? {address!r} is not an email address that it has heard of"
+    return lab.fail_by(way, mail.send, times=times, when=sent_to(address), like=like)
 
 
 async def start(lab: Lab, workflow: str, to: list[str], id: str = "mailing", **more: int) -> Run:
     return await lab.start(workflow, {"subject": SUBJECT, "addresses": to, **more}, id=id)
 
 
+def email_to(address: str) -> dict[str, str]:
+    return {"to": address, "subject": SUBJECT}
+
+
 def emails(lab: Lab) -> list[Step]:
     return [step for history in lab.histories for step in history.of("activity", "send_email")]
+
+
+KEY = [(Definition("key"), "`key` is made here.")]
 
 
 async def expect_sent(lab: Lab, run: Run, to: list[str], good: list[str] | None = None) -> None:
     """Each address had its own activity, each good one got one email, and those were counted."""
     good = to if good is None else good
-    await run.result()
-    for step in (step for history in lab.histories for step in history.of("local activity")):
-        fail(
-            "local-activity",
-            f"`{step.name}` ran as a local activity, which no other worker can take.",
-            "Use `workflow.execute_activity`.",
-            at=step,
-        )
-    _expect_an_activity_each(lab, run, to)
-    outbox = lab.state(mail.Outbox).sent
+    await expect_an_activity_each(lab, run, to)
+    expect_emails(lab, good, [(email.to, email.subject) for email in lab.state(mail.Outbox).sent])
+    await expect_count(run, to, good)
+
+
+def expect_emails(lab: Lab, good: list[str], sent: list[tuple[str, str]]) -> None:
+    calls = lab.calls(mail.send)
     expect(
-        sorted((email.to, email.subject) for email in outbox) == sorted((a, SUBJECT) for a in good),
+        sorted(sent) == sorted((address, SUBJECT) for address in good),
         "wrong-emails",
         f"{SUBJECT!r} should have gone once to {listed(good)}.\nThe mail service sent it to "
-        f"{listed([email.to for email in outbox if email.subject == SUBJECT])}.",
+        f"{listed([to for to, subject in sent if subject == SUBJECT])}.",
         "Call `mail.send` once, with the email's address and subject, and a key of its own.",
-        at=Definition("send_email"),
+        at=calls[-1] if calls else Definition("send_email"),
+        also=KEY,
     )
+
+
+async def expect_count(run: Run, to: list[str], good: list[str]) -> None:
     result = await run.result()
     expect(
         type(result) is int and result == len(good),
@@ -108,11 +136,47 @@ async def expect_sent(lab: Lab, run: Run, to: list[str], good: list[str] | None 
         f"But the workflow returned {result!r}.",
         "Return the number that were really sent, added up over the whole mailing.",
         at=run,
+        promise=2,
     )
 
 
-def _expect_an_activity_each(lab: Lab, run: Run, to: list[str]) -> None:
-    wanted = [[{"to": address, "subject": SUBJECT}] for address in to]
+def expect_no_local_activity(lab: Lab) -> None:
+    for step in (step for history in lab.histories for step in history.of("local activity")):
+        fail(
+            "local-activity",
+            f"`{step.name}` ran as a local activity, which no other worker can take.",
+            "Use `workflow.execute_activity`.",
+            at=step,
+        )
+
+
+def expect_no_other_step(lab: Lab, *names: str) -> None:
+    """No run did anything but send emails, and take steps of these names."""
+    for step in (step for history in lab.histories for step in history.steps):
+        expect(
+            step.kind not in COMMANDS or step.name in ("send_email", *names),
+            "extra-step",
+            f"The contract has no such step: {step}.",
+            at=step,
+        )
+
+
+def expect_started_in_order(steps: list[Step], to: list[str]) -> None:
+    for step, address in zip(steps, to, strict=False):
+        expect(
+            step.args == [email_to(address)],
+            IN_ORDER.code,
+            f"`{step.name}` was started with {step.args} when it was the turn of {address}.",
+            "Start them in the order of the list, as it was given.",
+            at=step,
+        )
+
+
+async def expect_an_activity_each(lab: Lab, run: Run, to: list[str]) -> None:
+    await run.closed()
+    expect_no_local_activity(lab)
+    run.require_no_failure()
+    wanted = [[email_to(address)] for address in to]
     left = list(wanted)
     for step in emails(lab):
         expect(
@@ -136,7 +200,7 @@ def _expect_an_activity_each(lab: Lab, run: Run, to: list[str]) -> None:
             f"{step.args[0]['to']} is a bad address, but it was tried {step.attempts} times.\n"
             "No retry can help, and everyone after it waits meanwhile.",
             "Make this one type of error non-retryable.",
-            at=step,
+            at=Option(step, "retry_policy"),
         )
         expect(
             not step.pending,
@@ -150,7 +214,7 @@ def _expect_an_activity_each(lab: Lab, run: Run, to: list[str]) -> None:
         not left,
         "address-lost",
         f"It ended with no `send_email` activity for {listed([a['to'] for [a] in left])}.",
-        "Run the activity for every address, up to the very last.",
+        "Run the activity for every entry of the list, repeats included, up to the very last.",
         at=run,
     )
 
@@ -187,11 +251,11 @@ async def expect_in_flight(
         # A run that is doing too little waits deep in a helper, which is not at fault.
         place = run.history.workflow
         blamed = run if len(held) > len(wanted) or run.history.children else Definition(place.name)
-        fail(code, happened, fix, at=blamed)
+        fail(code, happened, fix, at=blamed, also=[(run, "The workflow waits here.")])
 
 
 def _position(address: str) -> int:
-    known = addresses(100)
+    known = addresses(110)
     return known.index(address) if address in known else len(known)
 
 
@@ -217,22 +281,42 @@ async def expect_lanes(
 
 
 def expect_three_attempts(lab: Lab, address: str) -> None:
+    expect_no_local_activity(lab)
     calls = sum(map(sent_to(address), lab.calls(mail.send)))
-    for step in (step for step in emails(lab) if step.args[0]["to"] == address):
-        expect(
-            calls == step.attempts == 3,
-            "wrong-attempts",
+    for step in (step for step in emails(lab) if step.args == [email_to(address)]):
+        # The history has no count for an activity whose last attempt timed out.
+        mine = (step.run_id, step.id)
+        attempts = sum(call.made_in[:2] == mine for call in lab.calls("send_email"))
+        if calls == attempts == 3:
+            continue
+        policy, limit = step.retry_policy, step.timeouts.schedule_to_close
+        info = (step.failure or Failure()).application_failure_info
+        blamed: Blame = Option(step, "retry_policy")
+        if (step.status == "completed" and attempts < 3) or calls != attempts:
+            blamed = lab.calls(mail.send)[-1]
+            fix = "Call `mail.send` once in each attempt, and let its error leave the activity."
+        elif info.non_retryable or info.type in policy.non_retryable_error_types:
+            fix = f"Its {info.type or 'error'} was non-retryable. Only a bad address should be."
+            blamed = Definition("send_email") if info.non_retryable else blamed
+        elif policy.maximum_attempts == 3 and limit:
+            blamed = Option(step, "schedule_to_close_timeout")
+            fix = "Its schedule-to-close timeout covers all the attempts. Limit each one instead."
+        else:
+            fix = "Set the limit in its retry policy. The first attempt counts."
+        happened = (
             f"The mail service was down for {address}, which should get 3 attempts of one "
-            f"activity. Attempts: {step.attempts}. Calls to the service: {calls}.",
-            "Let the error leave the activity, and set the limit in its retry policy.",
-            at=step,
+            f"activity. Attempts: {attempts}. Calls to the service: {calls}."
         )
+        fail("wrong-attempts", happened, fix, at=blamed)
 
 
 async def expect_outage_to_fail(lab: Lab, run: Run, address: str) -> None:
     """For a run with an address at which the mail service stays down."""
     ended = await run.closed()
     expect_three_attempts(lab, address)
+    if not any(map(sent_to(address), lab.calls(mail.send))):
+        run.require_no_failure()
+        fail("address-lost", f"Nothing was sent to {address}.", "Send to every address.", at=run)
     expect(
         ended.status == "failed",
         "error-swallowed",

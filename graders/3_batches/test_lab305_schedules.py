@@ -10,12 +10,15 @@ from durable_labs.judge import (
     Blame,
     Definition,
     Lab,
+    Option,
     Place,
     Run,
     Timeouts,
     check,
     decode_all,
     expect,
+    fail,
+    promise,
     recording,
     replay_check,
     seconds,
@@ -41,7 +44,8 @@ async def fire_once(lab: Lab, endpoint: Endpoint) -> Run:
 
 async def start_cron(lab: Lab, endpoint: Endpoint) -> tuple[Run, Blame]:
     """Gives the run, and the line that started it."""
-    place, cron = await lab.call("start_cron", lab.client, "labs", endpoint.url, driver=DRIVER)
+    arguments = lab.client, "labs", QUEUE, endpoint.url
+    place, cron, queue = await lab.call("start_cron", *arguments, driver=DRIVER)
     at = line_or(place, Definition("start_cron"))
     await lab.settle()
     started = {(h.workflow.name, h.workflow_id) for h in lab.histories}
@@ -51,6 +55,13 @@ async def start_cron(lab: Lab, endpoint: Endpoint) -> tuple[Run, Blame]:
         f"`start_cron` should start a `{WORKFLOW}` with the ID {CRON_ID!r}. It started "
         f"{', '.join(f'a `{name}` with the ID {id!r}' for name, id in started) or 'nothing'}.",
         "Await `client.start_workflow` once, with the lesson's ID.",
+        at=at,
+    )
+    expect(
+        queue == QUEUE,
+        "wrong-start",
+        f"`start_cron` was given the task queue {QUEUE!r}, but it used {queue!r}.",
+        "Pass on the function's own `task_queue`.",
         at=at,
     )
     run = lab.run(CRON_ID)
@@ -87,7 +98,7 @@ def the_schedule(outcome: dict[str, Any]) -> Schedule:
     return ParseDict(outcome["stored"][SCHEDULE_ID], Schedule())
 
 
-@check(task=1, points=2)
+@check(task=1, points=2, promises=[1])
 async def test_posts_the_issue_to_the_endpoint(lab: Lab) -> None:
     with serving() as endpoint:
         run = await fire_once(lab, endpoint)
@@ -112,37 +123,70 @@ async def test_posts_the_issue_to_the_endpoint(lab: Lab) -> None:
         "Send one POST to the issue's URL, with a JSON body and a Content-Type that says so.",
         at=Definition("trigger_mailing"),
     )
-    await run.returns(1)
+    with promise(2):
+        await run.returns(1)
 
 
-@check(task=1, points=1, needs=[test_posts_the_issue_to_the_endpoint])
-async def test_gives_the_endpoint_three_attempts(lab: Lab) -> None:
-    with serving(failing=range(1000)) as endpoint:
+@check(
+    task=1,
+    points=1,
+    promises=[3],
+    needs=[test_posts_the_issue_to_the_endpoint],
+    examples=[
+        {"statuses": [503, 500, 502]},
+        {"statuses": [429, 404, 400]},
+        {"statuses": [400, 409, 503]},
+    ],
+)
+async def test_gives_the_endpoint_three_attempts(lab: Lab, statuses: list[int]) -> None:
+    with serving(range(1000), statuses) as endpoint:
         run = await fire_once(lab, endpoint)
 
     [step, *_] = run.history.activities
     expect(
         step.status != "completed" and run.history.workflow.status == "failed",
         "error-swallowed",
-        "The endpoint answered 503 every time, yet the firing did not fail.",
+        "The endpoint answered with an error status every time, yet the firing did not fail.",
         "Raise on an error status, and let the activity's failure end the workflow.",
         at=Definition("trigger_mailing") if step.status == "completed" else run,
     )
+    info = step.failure.application_failure_info if step.failure else None
+    if info and info.non_retryable and step.attempts < 3:
+        fail(
+            "wrong-attempts",
+            f"The endpoint answered {statuses[step.attempts - 1]}, and the activity raised a "
+            f"non-retryable error. Attempts: {step.attempts}, not 3.",
+            "Let every error status be retried.",
+            at=run,
+        )
     expect(
         len(endpoint.requests) == step.attempts == 3,
         "wrong-attempts",
         f"A failing endpoint should get 3 attempts of one activity. Attempts: {step.attempts}. "
         f"Requests: {len(endpoint.requests)}.",
-        "Set the limit in the activity's retry policy.",
-        at=step,
+        "Send one request in each attempt, and let the retry policy allow three for any error.",
+        at=Option(step, "retry_policy")
+        if len(endpoint.requests) == step.attempts
+        else Definition("trigger_mailing"),
+    )
+    waited = (step.started or step.began) - step.began
+    expect(
+        waited < FIRING_LIMIT,
+        "wrong-attempts",
+        f"The third attempt began after {show_duration(round(waited))}, when the firing's five "
+        "minutes would be over.",
+        "Wait less between the attempts.",
+        at=Option(step, "retry_policy"),
     )
 
 
-@check(task=2, points=2, needs=[test_gives_the_endpoint_three_attempts])
+@check(task=2, points=2, promises=[2, 4], needs=[test_gives_the_endpoint_three_attempts])
 async def test_numbers_an_issue_every_minute_as_cron(lab: Lab) -> None:
     with serving(failing=range(2, 5)) as endpoint:
-        run, at = await start_cron(lab, endpoint)
-        expect_limit_on_each_firing(run.history.workflow.attributes, at)
+        with promise(4):
+            run, at = await start_cron(lab, endpoint)
+            expect_limit_on_each_firing(run.history.workflow.attributes, at)
+        expect_no_retried_firing(run.history.workflow.attributes, at)
         await lab.until(lambda: sum(not h.open for h in run.histories) >= 4, "four firings")
 
     numbers = [request.body for request in endpoint.requests]
@@ -154,6 +198,7 @@ async def test_numbers_an_issue_every_minute_as_cron(lab: Lab) -> None:
         "Each firing is a new run, which keeps no variable of the one before.",
         "Return the issue's number, and add one to the last completion result.",
         at=run.histories[1].workflow,
+        promise=2,
     )
 
 
@@ -175,6 +220,18 @@ def expect_limit_on_each_firing(options: Any, at: Blame) -> None:
     expect_firing_limit(each, at)
 
 
+def expect_no_retried_firing(options: Any, at: Blame) -> None:
+    expect(
+        not options.HasField("retry_policy") or options.retry_policy.maximum_attempts == 1,
+        "wrong-attempts",
+        "The workflow itself has a retry policy, so a failed firing would run again, and send the "
+        "endpoint more than three requests.",
+        "Give only the activity a retry policy.",
+        at=at,
+        promise=3,
+    )
+
+
 def expect_firing_limit(limit: float, at: Blame) -> None:
     expect(
         limit == FIRING_LIMIT,
@@ -187,7 +244,7 @@ def expect_firing_limit(limit: float, at: Blame) -> None:
     )
 
 
-@check(task=3, points=2, needs=[test_posts_the_issue_to_the_endpoint])
+@check(task=3, points=2, promises=[5])
 async def test_creates_a_schedule_that_cannot_jam(lab: Lab) -> None:
     outcome = await create(lab, "once")
     schedule, at = the_schedule(outcome), line_or(outcome["place"], CREATE)
@@ -227,12 +284,21 @@ async def test_creates_a_schedule_that_cannot_jam(lab: Lab) -> None:
         "Choose the policy that lets the open firing finish, and forgets the new one.",
         at=at,
     )
+    expect(
+        not schedule.policies.pause_on_failure,
+        "schedule-pauses",
+        "The Schedule has `pause_on_failure`, so after one failed firing there is no next one.",
+        "Leave it running. The next firing tries the same issue again.",
+        at=at,
+    )
+    expect_no_retried_firing(action, at)
     limits = map(seconds, (action.workflow_execution_timeout, action.workflow_run_timeout))
     expect_firing_limit(min(filter(None, limits), default=0), at)
 
 
-@check(task=4, points=2, needs=[test_creates_a_schedule_that_cannot_jam])
+@check(task=4, points=2, promises=[6])
 async def test_is_safe_to_create_twice(lab: Lab) -> None:
+    await create(lab, "once")
     outcome = await create(lab, "twice")
     expect(
         not outcome["raised"],
@@ -241,23 +307,29 @@ async def test_is_safe_to_create_twice(lab: Lab) -> None:
         "Treat a Schedule that already exists as success.",
         at=line_or(outcome["place"], CREATE),
     )
+    schedule = the_schedule(outcome)
     expect(
-        the_schedule(outcome).state.paused and not outcome["deleted"],
+        schedule.state.paused
+        and schedule.action.start_workflow.task_queue.name != f"{QUEUE}-2"
+        and not outcome["deleted"],
         "schedule-replaced",
-        "An operator paused the Schedule. A second call replaced it, and so undid the pause.",
+        "An operator paused the Schedule. A second call, with another task queue, changed it.",
         "Leave a Schedule that already exists as it is.",
-        at=CREATE,
+        at=line_or(outcome["changed_at"], CREATE),
     )
-    expect(
-        (await create(lab, "refused"))["raised"],
-        "error-swallowed",
-        "The server refused to create the Schedule, but `create_schedule` returned as if it had.",
-        "Catch only the error which says that the Schedule exists.",
-        at=CREATE,
-    )
+    for status in ("PERMISSION_DENIED", "UNAVAILABLE", "INVALID_ARGUMENT"):
+        outcome = await create(lab, status)
+        expect(
+            outcome["raised"],
+            "error-swallowed",
+            f"The server refused with {status}, but `create_schedule` returned as if it had "
+            "created the Schedule.",
+            "Catch only the type of error which says that the Schedule exists.",
+            at=line_or(outcome["place"], CREATE),
+        )
 
 
-@replay_check(task=4, points=1)
+@replay_check(task=4, points=1, promises=[1])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     with serving() as endpoint:
         # Not as cron: this server records a firing's return as a continue-as-new, which no

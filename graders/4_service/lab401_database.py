@@ -25,3 +25,19 @@ def read_users(_: object) -> list[dict[str, str]]:
         db.row_factory = sqlite3.Row
         query = "SELECT id, name, email, mobile FROM users ORDER BY email"
         return [dict(row) for row in db.execute(query)]
+
+
+def jam_database(_: object) -> None:
+    """Make each statement on `users` raise OperationalError at once. A real lock takes 5 s to."""
+    with closing(sqlite3.connect("users.db")) as db:
+        db.executescript(
+            "PRAGMA synchronous = OFF; ALTER TABLE users RENAME TO jammed;"
+            'CREATE VIEW users AS SELECT * FROM "database is locked";'
+        )
+
+
+def free_database(_: object) -> None:
+    with closing(sqlite3.connect("users.db")) as db:
+        db.executescript(
+            "PRAGMA synchronous = OFF; DROP VIEW users; ALTER TABLE jammed RENAME TO users;"
+        )

@@ -17,12 +17,14 @@ def as_json(value: object) -> str:
 
 
 def contrast(actual: object, expected: object) -> str:
+    if isinstance(actual, list) and isinstance(expected, list) and len(actual) != len(expected):
+        return f"  got {len(actual)} entries, and expected {len(expected)}"
     return f"  got:      {as_json(actual)}\n  expected: {as_json(expected)}"
 
 
 async def fill(lab: Lab, **tables: list[list[str]]) -> None:
     """Store Ada and Bob, and any other rows."""
-    tables["users"] = [list(BOB.values()), list(ADA.values())]
+    tables["users"] = [list(BOB.values()), list(ADA.values()), *tables.get("users", [])]
     await lab.call("fill_database", tables, driver="lab401_database.py")
 
 

@@ -64,6 +64,8 @@ class Reply:
         subject = " ".join(filter(None, (self.request.line, when)))
         fix = fix or "Compare the route with its row in the lesson's table."
         at = at or self.place
+        middleware = [(Definition("explain_failures"), "Failures pass through here.")]
+        also = middleware if status in (404, 409) else []
         if self.error:
             at = Place(*self.raised_at) if self.raised_at else at
             if recognise(self.error) == "todo":
@@ -73,11 +75,17 @@ class Reply:
             if recognise(self.error) == "untyped-result" or "asdict()" in self.error:
                 fail("untyped-result", happened, UNTYPED, at=at)
             from_temporal = self.error.startswith(("Workflow", "RPCError"))
-            fail("route-raised", happened, fix if from_temporal else "Fix this line.", at=at)
+            fail(
+                "route-raised",
+                happened,
+                fix if from_temporal else "Fix this line.",
+                at=at,
+                also=also,
+            )
         happened = f"{subject} answered {self.status}, not {status}: {shorten(self.text)!r}"
-        expect(self.status == status, "wrong-status", happened, fix, at=at)
+        expect(self.status == status, "wrong-status", happened, fix, at=at, also=also)
         happened = f"{subject} answered with the wrong body.\n{contrast(self.json, body)}"
-        expect(body is None or self.json == body, "wrong-body", happened, fix, at=at)
+        expect(body is None or self.json == body, "wrong-body", happened, fix, at=at, also=also)
 
 
 def post(user: object, key: str | None) -> Request:

@@ -1,14 +1,37 @@
+from collections.abc import Callable
+
 from lab401_store import ADA, BOB, NEW, User, expect_stored, fill
 from lab402_http import Reply, Request, post, put, send
 from temporalio.api.enums.v1 import ParentClosePolicy
 from temporalio.exceptions import ApplicationError
 
-from durable_labs.judge import Lab, Run, check, expect, fail, recording, replay_check, show
+from durable_labs.judge import (
+    Call,
+    Definition,
+    Lab,
+    Option,
+    Run,
+    activity,
+    check,
+    expect,
+    expect_steps,
+    fail,
+    promise,
+    recording,
+    replay_check,
+    show,
+    show_duration,
+    timer,
+)
 from durable_labs.services import mail
 
 HOUR = 3600
 SUBJECTS = ["Welcome", "How is it going?"]
+KEY = "7F3A-b2c4:signup_form.0123456789-0123456789-0123456789-0123456789-Z"
 UNWRAP = "Follow the failure's causes to its `ApplicationError`, and answer by that error's type."
+BROKEN = ApplicationError(
+    "no disk: UserNotFound or EmailTaken?", type="DiskError", non_retryable=True
+)
 REPEAT = "Have the server refuse a second run of this ID, and answer with the first run's outcome."
 
 
@@ -31,6 +54,17 @@ def expect_mail(lab: Lab, to: str, subjects: list[str], when: str, run: Run) -> 
         "Send each email at its time, and let a passing error be retried. Emails that share a key "
         "count as one.",
         at=calls[-1] if calls and not run.history.open else run,
+        also=[
+            (Option(step, "retry_policy"), f"It gave up after attempt {step.attempts}.")
+            for step in run.history.activities
+            if step.failure
+        ],
+    )
+
+
+def letter(user: User, subject: str) -> Callable[[Call], bool]:
+    return lambda call: (
+        (call.arguments["to"], call.arguments["subject"]) == (user["email"], subject)
     )
 
 
@@ -56,6 +90,19 @@ def expect_runs(lab: Lab, workflow: str, prefix: str, *replies: Reply) -> None:
     )
 
 
+def expect_server_error(reply: Reply) -> None:
+    expect(
+        reply.status == 500,
+        "wrong-status",
+        f"The workflow of {reply.request.line} failed with {BROKEN}, and the answer was "
+        f"{reply.status}, not 500.\nA fault of the service must not look like the caller's.",
+        "Translate only the two errors in the lesson, by their type, and let any other go on up.",
+        at=reply.place,
+        also=[(Definition("explain_failures"), "Failures pass through here.")],
+        promise=6,
+    )
+
+
 def expect_created(lab: Lab, reply: Reply, key: str) -> User:
     reply.expect(201)
     ids = [h.workflow_id for h in lab.histories if h.workflow.name == "CreateUser"]
@@ -72,7 +119,7 @@ def expect_created(lab: Lab, reply: Reply, key: str) -> User:
     return dict(user or {})
 
 
-@check(task=1, points=1)
+@check(task=1, points=1, promises=[1])
 async def test_welcomes_and_follows_up_an_hour_later(lab: Lab) -> None:
     run = await lab.start("Welcome", ADA, id="welcome-u2")
     await run.parked()
@@ -87,9 +134,13 @@ async def test_welcomes_and_follows_up_an_hour_later(lab: Lab) -> None:
     )
     await run.result()
     expect_mail(lab, ADA["email"], SUBJECTS, "When `Welcome` ended", run)
+    first, second = (activity("send_email", {"to": ADA["email"], "subject": s}) for s in SUBJECTS)
+    expect_steps(run, first, timer(HOUR), second)
 
 
-@check(task=1, points=1, needs=[test_welcomes_and_follows_up_an_hour_later], crashes=True)
+@check(
+    task=1, points=1, promises=[2], needs=[test_welcomes_and_follows_up_an_hour_later], crashes=True
+)
 async def test_sends_each_email_once_through_a_crash(lab: Lab) -> None:
     run = await lab.start("Welcome", ADA, id="welcome-u2")
     await run.result()
@@ -97,13 +148,34 @@ async def test_sends_each_email_once_through_a_crash(lab: Lab) -> None:
     expect_mail(lab, ADA["email"], SUBJECTS, "When `Welcome` ended", run)
 
 
-@check(task=1, points=1, needs=[test_welcomes_and_follows_up_an_hour_later])
+@check(task=1, points=1, promises=[3], needs=[test_welcomes_and_follows_up_an_hour_later])
 async def test_retries_mail_unless_the_address_is_bad(lab: Lab) -> None:
-    lab.fail(mail.send, times=2)
+    ways = iter(("plain", "misleading", "lost reply", "chained"))
     for user in (ADA, BOB):
+        for subject in SUBJECTS:
+            lab.fail_by(
+                next(ways), mail.send, times=2, when=letter(user, subject), like="BadAddress"
+            )
         run = await lab.start("Welcome", user, id=f"welcome-{user['id']}")
         await run.closed()
-        expect_mail(lab, user["email"], SUBJECTS, "After a short outage of the mail service", run)
+        expect_mail(lab, user["email"], SUBJECTS, "After each email had failed twice", run)
+
+    gone = {"id": "u4"} | NEW
+    bounces = lab.fail(
+        mail.send, mail.BadAddress("no such mailbox"), times=9, when=letter(gone, SUBJECTS[1])
+    )
+    await (await lab.start("Welcome", gone, id="welcome-u4")).closed()
+    expect(
+        len(bounces.calls) <= 1,
+        "permanent-error-retried",
+        f"The follow-up met `BadAddress`, and was tried {len(bounces.calls)} times.",
+        "Make `BadAddress` non-retryable for both emails.",
+        at=lab.calls(mail.send)[-1],
+        also=[
+            (Option(step, "retry_policy"), "Its retries are decided here.")
+            for step in lab.run("welcome-u4").history.activities[-1:]
+        ],
+    )
 
     before = len(lab.calls(mail.send))
     run = await lab.start("Welcome", {"id": "u3"} | NEW | {"email": "nowhere"}, id="welcome-u3")
@@ -118,7 +190,7 @@ async def test_retries_mail_unless_the_address_is_bad(lab: Lab) -> None:
     )
 
 
-@check(task=1, points=1, needs=[test_welcomes_and_follows_up_an_hour_later])
+@check(task=1, points=1, promises=[4])
 async def test_signs_up_without_waiting_for_the_email(lab: Lab) -> None:
     hold = lab.hold(mail.send)
     run = await lab.start("CreateUser", NEW)
@@ -153,21 +225,31 @@ async def test_signs_up_without_waiting_for_the_email(lab: Lab) -> None:
         "wrong-workflow-id",
         f"The child's ID is {show(child.id)}, not 'welcome-{user['id']}'.",
         "Make its ID from the user's, so that anyone can find it.",
-        at=child,
+        at=Option(child, "id"),
     )
     expect(
         child.attributes.parent_close_policy == ParentClosePolicy.PARENT_CLOSE_POLICY_ABANDON,
         "child-ends-with-parent",
         "A real server would stop this child as soon as `CreateUser` returns, its emails unsent.",
         "Choose the parent close policy that lets a child live on.",
-        at=child,
+        at=Option(child, "parent_close_policy"),
     )
+    limits = {"execution": child.timeouts.workflow_execution, "run": child.timeouts.workflow_run}
+    for kind, limit in limits.items():
+        expect(
+            not limit or limit > HOUR + 10,
+            "child-cut-short",
+            f"The child's {kind} timeout is {show_duration(limit)}. Its timer alone takes an hour, "
+            "so the server would stop it before the follow-up.",
+            "A child needs no timeout: each of its activities has one.",
+            at=Option(child, f"{kind}_timeout"),
+        )
     hold.release()
     await lab.run(child.id).result()
     expect_mail(lab, NEW["email"], SUBJECTS, "When `Welcome` ended", lab.run(child.id))
 
 
-@check(task=2, points=2)
+@check(task=2, points=2, promises=[5, 6])
 async def test_reads_and_updates_users_over_http(lab: Lab) -> None:
     await fill(lab)
     get, changed = Request("GET /users/u2"), {"id": "u2"} | NEW
@@ -191,33 +273,24 @@ async def test_reads_and_updates_users_over_http(lab: Lab) -> None:
     *missing, taken, bad = await send(
         lab, Request("GET /users/u9"), put("u9", NEW), put("u1", NEW), put("u1", {"name": "Bo"})
     )
-    for reply in missing:
-        reply.expect(404, {"error": "UserNotFound"}, when="for no such user", fix=UNWRAP)
-    taken.expect(409, {"error": "EmailTaken"}, when="with another user's email", fix=UNWRAP)
+    with promise(6):
+        for reply in missing:
+            reply.expect(404, {"error": "UserNotFound"}, when="for no such user", fix=UNWRAP)
+        taken.expect(409, {"error": "EmailTaken"}, when="with another user's email", fix=UNWRAP)
     bad.expect(400, when="with only a name", fix="Read the body with `read_user`.")
     await expect_stored(lab, BOB, changed, at=update.place)
 
-    lab.fail("select_user", ApplicationError("no disk", type="DiskError", non_retryable=True))
-    [broken] = await send(lab, get)
-    expect(
-        broken.status == 500,
-        "wrong-status",
-        f"`GetUser` failed with DiskError, and the answer was {broken.status}, not 500.\n"
-        "A fault of the service must not look like the caller's.",
-        "Translate only the two errors in the lesson, and let any other go on up.",
-        at=broken.place,
-    )
+    lab.fail("select_user", BROKEN)
+    lab.fail("update_user", BROKEN)
+    for reply in await send(lab, get, put("u2", NEW)):
+        expect_server_error(reply)
 
 
-@check(
-    task=3,
-    points=1,
-    needs=[test_signs_up_without_waiting_for_the_email, test_reads_and_updates_users_over_http],
-)
+@check(task=3, points=1, promises=[5])
 async def test_creates_a_user_even_if_the_email_fails(lab: Lab) -> None:
     lab.fail(mail.send, mail.BadAddress("no such mailbox"))
-    created, keyless, bad = await send(lab, post(NEW, "k1"), post(NEW, None), post([], "k2"))
-    user = expect_created(lab, created, "k1")
+    created, keyless, bad = await send(lab, post(NEW, KEY), post(NEW, None), post([], "k2"))
+    user = expect_created(lab, created, KEY)
     keyless.expect(400, when="with no Idempotency-Key", fix="Refuse it before starting anything.")
     bad.expect(400, when="with the body []", fix="Read the body with `read_user`.")
 
@@ -226,8 +299,12 @@ async def test_creates_a_user_even_if_the_email_fails(lab: Lab) -> None:
         taken.expect(409, {"error": "EmailTaken"}, when=when, fix=UNWRAP)
     await expect_stored(lab, user, at=created.place)
 
+    lab.fail("insert_user", BROKEN)
+    for reply in await send(lab, post(NEW | {"email": "di@example.com"}, "k4")):
+        expect_server_error(reply)
 
-@check(task=3, points=1, needs=[test_creates_a_user_even_if_the_email_fails])
+
+@check(task=3, points=1, promises=[7], needs=[test_creates_a_user_even_if_the_email_fails])
 async def test_answers_a_doubled_post_with_one_user(lab: Lab) -> None:
     await fill(lab)
     first, second = await send(lab, post(NEW, "k1"), post(NEW, "k1"), how="serve_together")
@@ -236,8 +313,10 @@ async def test_answers_a_doubled_post_with_one_user(lab: Lab) -> None:
     second.expect(
         201, user, when="repeated while the first was running", fix=REPEAT, at=second.start
     )
-    [third] = await send(lab, post(NEW, "k1"))
-    third.expect(201, user, when="repeated after a restart of the app", fix=REPEAT, at=third.start)
+    [third] = await send(lab, post(NEW | {"name": "Cyrus"}, "k1"))
+    third.expect(
+        201, user, when="repeated with another name, after a restart", fix=REPEAT, at=third.start
+    )
     await expect_stored(lab, ADA, BOB, user, at=first.place)
 
     [refused] = await send(lab, post(NEW, "k2"))
@@ -248,7 +327,7 @@ async def test_answers_a_doubled_post_with_one_user(lab: Lab) -> None:
     )
 
 
-@check(task=4, points=1)
+@check(task=4, points=1, promises=[8])
 async def test_reports_whether_temporal_answers(lab: Lab) -> None:
     health = Request("GET /health")
     up, down = await send(lab, health, health, how="serve_through_an_outage")
@@ -265,7 +344,7 @@ async def test_reports_whether_temporal_answers(lab: Lab) -> None:
     )
 
 
-@replay_check(task=4, points=1)
+@replay_check(task=4, points=1, promises=[1])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     run = await lab.start("CreateUser", NEW)
     await run.result()

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -5,11 +6,13 @@ from durable_labs.judge import (
     Definition,
     Failed,
     Lab,
+    Rule,
     Run,
     WorkerInfo,
     check,
     expect,
     fail,
+    promise,
     recording,
 )
 from durable_labs.services import mail
@@ -94,24 +97,83 @@ def explaining_a_stall(code: str, happened: str, fix: str) -> Iterator[None]:
         fail(code, happened, fix, at=failure.finding.place or SERVE)
 
 
-@check(task=1, points=2)
+@contextmanager
+def explaining_an_unbound_method(*workers: WorkerInfo) -> Iterator[None]:
+    """The workflow passes each activity its report, so one that lacks an argument lacks `self`."""
+    try:
+        yield
+    except Failed as failure:
+        message = failure.finding.message
+        method = re.search(r"\w+\.(\w+)\(\) missing 1 required positional", message)
+        if not method:
+            raise
+        owners = [worker for worker in workers if method[1] in worker.activities]
+        fail(
+            "unbound-method",
+            f"`{method[1]}` is a method, and this worker was given it through its class.\n"
+            "With no instance, the report is taken for `self`, and every attempt fails.",
+            "Make an instance, and register the method of that.",
+            at=owners[0].place if owners else SERVE,
+        )
+
+
+async def expect_graceful_shutdown(
+    lab: Lab, worker: WorkerInfo, working: Rule, in_flight: str
+) -> None:
+    # The SDK counts this period in real time, so it is read rather than waited out.
+    expect(
+        worker.grace >= GRACE,
+        "no-grace",
+        f"At shutdown this worker would cancel its activities after {worker.grace:g} s, "
+        f"and they need {GRACE} s to finish.",
+        "Give each worker that runs activities a grace period.",
+        at=worker.place,
+    )
+
+    with explaining_a_stall(
+        "sigterm-ignored",
+        f"SIGTERM was sent, but the worker on '{worker.queue}' went on polling.\n"
+        "The platform would kill the process in the middle of some later task.",
+        "Make the signal's handler end this wait, and then shut down every worker.",
+    ):
+        alive = await lab.worker.terminate(worker.queue, GRACE - 5)
+    expect(
+        not working.calls[0].ended,
+        "work-lost",
+        f"`{in_flight}` was running at SIGTERM, and was cancelled before it could finish.",
+        "Cancel no tasks yourself. Shut each worker down, and wait for it.",
+        at=SERVE,
+    )
+    expect(
+        alive,
+        "died-on-sigterm",
+        f"After SIGTERM, the process ended while `{in_flight}` was still running.\n"
+        "The server will wait for its timeout, and then have it done all over again.",
+        "Handle SIGTERM, and return only when every worker has finished shutting down.",
+        at=SERVE,
+    )
+
+
+@check(task=1, points=2, promises=[1])
 async def test_polls_every_task_queue(lab: Lab) -> None:
-    await serve(lab, "ReportWorkflow", "count_rows", "render")
+    workers = await serve(lab, "ReportWorkflow", "count_rows", "render")
     rendering = lab.hold("render")
     run = await start(lab)
 
-    await lab.until(lambda: rendering.held, "`render` to start")
+    with explaining_an_unbound_method(workers["count_rows"]):
+        await lab.until(lambda: rendering.held, "`render` to start")
     expect_queues(run)
 
 
-@check(task=2, points=2, needs=[test_polls_every_task_queue])
+@check(task=2, points=2, promises=[1], needs=[test_polls_every_task_queue])
 async def test_runs_every_activity(lab: Lab) -> None:
-    await serve(lab)
+    workers = await serve(lab)
 
-    await expect_sent(lab, await start(lab))
+    with explaining_an_unbound_method(*workers.values()):
+        await expect_sent(lab, await start(lab))
 
 
-@check(task=3, points=2, needs=[test_runs_every_activity])
+@check(task=3, points=2, promises=[2], needs=[test_runs_every_activity])
 async def test_renders_two_at_a_time(lab: Lab) -> None:
     workers = await serve(lab)
     counting, rendering = lab.hold("count_rows"), lab.hold("render")
@@ -151,6 +213,7 @@ async def test_renders_two_at_a_time(lab: Lab) -> None:
 @check(
     task=4,
     points=3,
+    promises=[3, 4],
     needs=[test_runs_every_activity],
     examples=[{"in_flight": "render"}, {"in_flight": "send_report"}],
     restarts=True,
@@ -160,44 +223,17 @@ async def test_finishes_work_in_flight_on_sigterm(lab: Lab, in_flight: str) -> N
     working = lab.hold(in_flight, after=True)
     run = await start(lab)
     await lab.until(lambda: working.held, f"`{in_flight}` to start")
-    # The SDK counts this period in real time, so it is read rather than waited out.
-    expect(
-        worker.grace >= GRACE,
-        "no-grace",
-        f"At shutdown this worker would cancel its activities after {worker.grace:g} s, "
-        f"and they need {GRACE} s to finish.",
-        "Give each worker that runs activities a grace period.",
-        at=worker.place,
-    )
-
-    with explaining_a_stall(
-        "sigterm-ignored",
-        f"SIGTERM was sent, but the worker on '{worker.queue}' went on polling.\n"
-        "The platform would kill the process in the middle of some later task.",
-        "Make the signal's handler end this wait, and then shut down every worker.",
-    ):
-        alive = await lab.worker.terminate(worker.queue, GRACE - 5)
-    expect(
-        not working.calls[0].ended,
-        "work-lost",
-        f"`{in_flight}` was running at SIGTERM, and was cancelled before it could finish.",
-        "Cancel no tasks yourself. Shut each worker down, and wait for it.",
-        at=SERVE,
-    )
-    expect(
-        alive,
-        "died-on-sigterm",
-        f"After SIGTERM, the process ended while `{in_flight}` was still running.\n"
-        "The server will wait for its timeout, and then have it done all over again.",
-        "Handle SIGTERM, and return only when every worker has finished shutting down.",
-        at=SERVE,
-    )
+    with promise(3):
+        await expect_graceful_shutdown(lab, worker, working, in_flight)
     working.release()
-    with explaining_a_stall(
-        "never-exits",
-        "After SIGTERM the work in flight finished, but `serve` did not return.\n"
-        "Every deploy would have to wait, and then kill the process.",
-        "Shut down every worker, and then return.",
+    with (
+        promise(4),
+        explaining_a_stall(
+            "never-exits",
+            "After SIGTERM the work in flight finished, but `serve` did not return.\n"
+            "Every deploy would have to wait, and then kill the process.",
+            "Shut down every worker, and then return.",
+        ),
     ):
         await lab.worker.exited()
 
@@ -213,7 +249,7 @@ async def test_finishes_work_in_flight_on_sigterm(lab: Lab, in_flight: str) -> N
     await expect_sent(lab, run)
 
 
-@check(task=4, points=1, replays=True)
+@check(task=4, points=1, promises=[1], replays=True)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     await lab.replay_recorded()
     await lab.replay(await sent(lab))

@@ -11,6 +11,7 @@ from durable_labs.judge import (
     TestSession,
     check,
     fail,
+    promise,
     recording,
 )
 from durable_labs.services import mail, payments
@@ -33,6 +34,10 @@ PAYING = {
     "the charge is for the wrong amount": [
         ('"charge", trial', '"charge", Trial(trial.email, trial.cents + 1)')
     ],
+    "the reminder goes out twice": [(REMIND, f"{REMIND}\n        {REMIND}")],
+    "the charge is made to someone else": [
+        ('"charge", trial', '"charge", Trial("someone.else@example.org", trial.cents)')
+    ],
     "the customer is charged twice": [
         ('return "subscribed"', f'{CHARGE}\n        return "subscribed"')
     ],
@@ -49,6 +54,12 @@ MISHAPS = {
     ],
     "a customer who heeds the reminder and cancels is still charged": [
         ("(days=3):", "(days=3) and False:")
+    ],
+    "a customer who leaves in the first days is reported as unpaid": [
+        ('11):\n            return "cancelled"', '11):\n            return "unpaid"')
+    ],
+    "a customer who cancels after the reminder is reported as unpaid": [
+        ('3):\n            return "cancelled"', '3):\n            return "unpaid"')
     ],
     "a charge that keeps failing counts as paid": [('return "unpaid"', "pass")],
     "a failing charge is given up too soon": [("attempts=3", "attempts=2")],
@@ -87,6 +98,7 @@ SHOWN_BY = {
     "the reminder goes": ["remind"],
     "the trial is": ["remind"],
     "cancel": ["cancel", "remind"],
+    "leaves": ["cancel"],
     "charge": ["charge"],
     "pays": ["charge"],
 }
@@ -141,7 +153,8 @@ def expect_finished(tried: Tried) -> None:
 
 def expect_no_false_alarm(tried: Tried) -> None:
     fix = "Compare what the test expects with the contract, and let no test depend on another."
-    expect_pass(tried, "false-alarm", "Against the right workflow:", fix)
+    with promise(1):
+        expect_pass(tried, "false-alarm", "Against the right workflow:", fix)
 
 
 def reaches_the_bug(bug: str, runs: list[History]) -> bool:
@@ -174,8 +187,8 @@ async def expect_caught(lab: Lab, bugs: dict[str, Edits], first: int, fix: str =
         fail("bug-survived", "\n".join([happened, *listed]), fix, at=None)
 
 
-@check(task=1, points=2, budget=BUDGET)
-async def test_catches_bugs_in_a_paid_trial(lab: Lab) -> None:
+@check(task=1, points=0, promises=[1], budget=BUDGET)
+async def test_passes_on_the_right_workflow(lab: Lab) -> None:
     # Passing earns nothing by itself: a test that asserts nothing does that.
     tried = await run_tests(lab, [])
     expect_no_false_alarm(tried)
@@ -191,26 +204,30 @@ async def test_catches_bugs_in_a_paid_trial(lab: Lab) -> None:
         expect_finished(tried)
         fix = "Name each test `test_...`, and skip none."
         fail("no-tests", "pytest found no test to run in the file.", fix, at=None)
+
+
+@check(task=1, points=2, promises=[2], needs=[test_passes_on_the_right_workflow], budget=BUDGET)
+async def test_catches_bugs_in_a_paid_trial(lab: Lab) -> None:
     await expect_caught(lab, PAYING, first=0)
 
 
-@check(task=2, points=2, needs=[test_catches_bugs_in_a_paid_trial], budget=BUDGET)
+@check(task=2, points=2, promises=[2], needs=[test_passes_on_the_right_workflow], budget=BUDGET)
 async def test_catches_bugs_in_timing(lab: Lab) -> None:
     await expect_caught(lab, TIMING, first=1)
 
 
-@check(task=3, points=2, needs=[test_catches_bugs_in_a_paid_trial], budget=BUDGET)
+@check(task=3, points=2, promises=[2], needs=[test_passes_on_the_right_workflow], budget=BUDGET)
 async def test_catches_bugs_in_cancelling_and_retrying(lab: Lab) -> None:
     await expect_caught(lab, MISHAPS, first=2)
 
 
-@check(task=4, points=2, needs=[test_catches_bugs_in_a_paid_trial], budget=BUDGET)
+@check(task=4, points=2, promises=[2], needs=[test_catches_bugs_in_a_paid_trial], budget=BUDGET)
 async def test_catches_changes_that_break_replay(lab: Lab) -> None:
     fix = "New runs cannot show these. Try the code on a run that older code began."
     await expect_caught(lab, DEPLOYS, first=-1, fix=fix)
 
 
-@check(task=4, points=2, replays=True, budget=BUDGET)
+@check(task=4, points=2, promises=[3], replays=True, budget=BUDGET)
 async def test_passes_on_harmless_rewrites(lab: Lab) -> None:
     await lab.replay_recorded()
     # From other starting points, so that a test which needs another to run first fails here.

@@ -27,12 +27,13 @@ from durable_labs.services import payments
 
 DRIVER = "lab405_driver.py"
 # The current key is neither the first nor the last.
-KEYS = {name: hashlib.sha256(name.encode()).digest() for name in ("old", "current", "spare")}
+KEYS = {name: hashlib.sha256(name.encode()).digest() for name in ("old", "current", "clé")}
 RING = {name: key.hex() for name, key in KEYS.items()}
 CARD, APPROVER = "4000056655665556", "head-of-accounts"
 RECEIPT = f"Charged {CARD}, approved by {APPROVER}"
 NOTHING = Payload(metadata={"encoding": b"binary/null"})
 TYPED = Payload(metadata={"encoding": b"binary/protobuf", "messageType": b"Card"}, data=b"\x08\x01")
+RAW = Payload(metadata={"encoding": b"binary/plain"}, data=bytes(range(256)) * 40)
 
 
 def plain(value: object) -> Payload:
@@ -75,6 +76,7 @@ async def through(lab: Lab, method: str, payloads: list[Payload]) -> list[Payloa
         "Each is one argument or result, so none can be left out.",
         "Return one payload for each, in the same order.",
         at=Definition(method),
+        promise=1,
     )
     expect(
         given == payloads,
@@ -82,6 +84,7 @@ async def through(lab: Lab, method: str, payloads: list[Payload]) -> list[Payloa
         f"`{method}` changed the payloads that it was given, which the SDK may still be using.",
         "Build new payloads.",
         at=Definition(method),
+        promise=1,
     )
     return returned
 
@@ -104,6 +107,7 @@ async def expect_refusal(lab: Lab, payload: Payload, what: str) -> None:
         "The workflow would be handed something that is not its value.",
         "Let the error out. The task then fails, and is retried until a worker can read it.",
         at=Definition("decode"),
+        promise=4,
     )
 
 
@@ -155,14 +159,30 @@ def expect_no_plaintext(run: Run) -> None:
             )
 
 
-@check(task=1, points=2, examples=[{"text": CARD}], given={"text": st.text(max_size=40)}, draws=3)
+@check(
+    task=1,
+    points=2,
+    promises=[2],
+    examples=[{"text": CARD}],
+    given={"text": st.text(max_size=40)},
+    draws=2,
+)
 async def test_encrypts_each_payload(lab: Lab, text: str) -> None:
-    payloads, at = [plain(text), plain(text), NOTHING, TYPED], Definition("encode")
+    payloads = [plain(text), plain(text), NOTHING, TYPED, RAW, seal(plain(text), "old")]
+    at = Definition("encode")
     # Twice, as two workers would.
     sealed = [*await through(lab, "encode", payloads), *await through(lab, "encode", payloads)]
 
     for original, payload in zip(payloads * 2, sealed, strict=True):
         metadata = dict(sorted(payload.metadata.items()))
+        expect(
+            payload != original,
+            "wrong-label",
+            f"`encode` returned a payload with the encoding {show(metadata.get('encoding'))} as it "
+            "was given.",
+            "Encrypt every payload, whatever it holds.",
+            at=at,
+        )
         expect(
             metadata == label("current"),
             "wrong-label",
@@ -182,16 +202,18 @@ async def test_encrypts_each_payload(lab: Lab, text: str) -> None:
     expect(
         len({payload.data[:12] for payload in sealed}) == len(sealed),
         "nonce-reused",
-        "Two codecs with one key encoded four payloads each, and a nonce was used twice.\n"
+        "Two codecs with one key encoded six payloads each, and a nonce was used twice.\n"
         "With AES-GCM, that lets an onlooker read and forge messages.",
         "Draw a random nonce for every payload.",
         at=at,
+        also=[(Definition("nonce"), "`nonce` is set here.")],
     )
+    await through(lab, "encode", [])
 
 
-@check(task=2, points=2, needs=[test_encrypts_each_payload])
+@check(task=2, points=2, promises=[1, 3, 4])
 async def test_decrypts_what_was_encrypted(lab: Lab) -> None:
-    payloads = [plain(CARD), NOTHING, TYPED]
+    payloads = [plain(CARD), NOTHING, TYPED, RAW, seal(plain(CARD))]
     returned = await through(lab, "decode", [seal(payload) for payload in payloads])
     expect(
         returned == payloads,
@@ -199,13 +221,22 @@ async def test_decrypts_what_was_encrypted(lab: Lab) -> None:
         "`decode` did not give back the payloads that were encrypted, with their own metadata.",
         "The decrypted bytes are a whole serialized payload. Parse them, and keep the order.",
         at=Definition("decode"),
+        promise=3,
     )
     altered = seal(plain(CARD))
     altered.data = altered.data[:-1] + bytes([altered.data[-1] ^ 1])
     await expect_refusal(lab, altered, "a payload with one bit altered")
+    for length in (0, 12, 20):
+        cut = Payload(metadata=label("current"), data=altered.data[:length])
+        await expect_refusal(lab, cut, f"a payload that was cut to {length} bytes")
 
 
-@check(task=2, points=1, needs=[test_decrypts_what_was_encrypted])
+@check(
+    task=2,
+    points=1,
+    promises=[5],
+    needs=[test_encrypts_each_payload, test_decrypts_what_was_encrypted],
+)
 async def test_leaves_no_plaintext_in_the_history(lab: Lab) -> None:
     run = await approve(await start(lab))
 
@@ -213,26 +244,37 @@ async def test_leaves_no_plaintext_in_the_history(lab: Lab) -> None:
     expect_no_plaintext(run)
 
 
-@check(task=3, points=1, needs=[test_decrypts_what_was_encrypted])
+@check(task=3, points=1, promises=[3])
 async def test_reads_old_keys_and_plaintext(lab: Lab) -> None:
-    payloads = [plain(CARD), TYPED, NOTHING]
+    payloads = [plain(CARD), TYPED, NOTHING, RAW]
     writers: dict[str, list[str | None]] = {
-        "under an older key": ["current", "old", "spare"],
-        "never encrypted": [None, "current", None],
+        "under an older key": ["current", "old", "clé", "old"],
+        "never encrypted": [None, "current", None, None],
     }
     for what, key_ids in writers.items():
         got = await decoded(lab, list(map(seal, payloads, key_ids)))
         expect(
             got == payloads,
             "old-payload-unread",
-            f"Two of three payloads were {what}.\n"
+            f"Three of four payloads were {what}.\n"
             f"{got if isinstance(got, str) else '`decode` did not return the originals.'}\n"
             "Histories are never rewritten, so runs that hold these would be stuck.",
             "Let each payload's own metadata decide whether to decrypt it, and with which key.",
             at=Definition("decode"),
         )
-    unknown = Payload(metadata=label("lost"), data=os.urandom(40))
-    await expect_refusal(lab, unknown, "a payload under a key that it does not have")
+    got = await decoded(lab, [seal(NOTHING), TYPED])
+    expect(
+        got == [NOTHING, TYPED],
+        "old-payload-unread",
+        "`decode` did not give back an encrypted payload, followed by a protobuf that never was.",
+        "Let each payload's own metadata decide whether to decrypt it, and with which key.",
+        at=Definition("decode"),
+    )
+    data = seal(plain(CARD)).data
+    for name, what in {"lost": "a key that it does not have", "old": "the wrong key"}.items():
+        await expect_refusal(
+            lab, Payload(metadata=label(name), data=data), f"a payload that names {what}"
+        )
 
 
 @check(
@@ -240,6 +282,7 @@ async def test_reads_old_keys_and_plaintext(lab: Lab) -> None:
     points=1,
     needs=[test_leaves_no_plaintext_in_the_history, test_reads_old_keys_and_plaintext],
     examples=[{"first_key": "old"}, {"first_key": None}],
+    promises=[2],
     restarts=True,
 )
 async def test_finishes_a_run_across_a_change_of_key(lab: Lab, first_key: str | None) -> None:
@@ -260,7 +303,7 @@ async def test_finishes_a_run_across_a_change_of_key(lab: Lab, first_key: str | 
     expect_receipt(run)
 
 
-@check(task=4, points=2, needs=[test_leaves_no_plaintext_in_the_history])
+@check(task=4, points=2, promises=[5], needs=[test_leaves_no_plaintext_in_the_history])
 async def test_leaves_no_plaintext_in_failures(lab: Lab) -> None:
     lab.fail(payments.charge, payments.CardDeclined("the card was declined"))
     run = await approve(await start(lab))
@@ -277,7 +320,7 @@ async def test_leaves_no_plaintext_in_failures(lab: Lab) -> None:
     )
 
 
-@check(task=4, points=1, replays=True)
+@check(task=4, points=1, promises=[3], replays=True)
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     use_key(lab, "current")
     await lab.replay_recorded()

@@ -4,11 +4,13 @@ from durable_labs.judge import (
     Definition,
     Failed,
     Lab,
+    Option,
     Run,
     chain,
     check,
     expect,
     fail,
+    promise,
     recording,
     replay_check,
     show,
@@ -67,6 +69,15 @@ async def asked(lab: Lab, run: Run, *approvers: str) -> str:
         f"answer.\n{run.last_steps}",
         "Run `ask` with a `Question` for one approver at a time, and await it.",
         at=steps[-1] if steps else run,
+        promise=1,
+    )
+    expect(
+        questions[-1].get("expense") == run.history.workflow.args[0],
+        "wrong-question",
+        f"The {approvers[-1]} was asked about {show(questions[-1].get('expense'))}.",
+        "Pass the expense on as it came.",
+        at=steps[-1],
+        promise=1,
     )
     theirs, id = tickets_of(lab, approvers[-1]), run.history.workflow.args[0]["id"]
     theirs = [ticket for ticket in theirs if id in ticket.text]
@@ -89,6 +100,8 @@ async def asked(lab: Lab, run: Run, *approvers: str) -> str:
         "Assign a ticket with the expense's ID in its text, under a key that every attempt shares "
         "and no other expense has.",
         at=calls[-1] if calls else Definition("ask"),
+        also=[(Definition("key"), "`key` is made here.")],
+        promise=5,
     )
     return theirs[0].token
 
@@ -134,14 +147,18 @@ async def decide(lab: Lab, run: Run, token: str, approved: bool, by: str) -> Non
         "Return on the first decision, whether it is yes or no.",
         at=run,
     )
-    await run.returns(outcome(approved, by))
+    with promise(2):
+        await run.returns(outcome(approved, by))
 
 
 async def pass_deadline(lab: Lab, run: Run) -> None:
     step = run.history.activities[-1]
     deadline = step.timeouts.schedule_to_close
-    attempt = step.timeouts.start_to_close or deadline
-    beat = step.timeouts.heartbeat or deadline
+    limits = {
+        "start_to_close_timeout": step.timeouts.start_to_close,
+        "heartbeat_timeout": step.timeouts.heartbeat,
+        "schedule_to_start_timeout": step.timeouts.schedule_to_start,
+    }
     expect(
         deadline == DAY,
         "wrong-deadline",
@@ -149,16 +166,19 @@ async def pass_deadline(lab: Lab, run: Run) -> None:
         f"{show_duration(deadline) if 0 < deadline < 365 * DAY else 'not set'}, and should be 24 "
         "hours.\nOnly this one is final: after any other timeout, a retry asks again.",
         "Put the deadline on the whole activity, with all of its attempts.",
-        at=step,
+        at=Option(step, "schedule_to_close_timeout"),
+        promise=3,
     )
-    expect(
-        min(attempt, beat) >= DAY,
-        "short-attempt",
-        f"An attempt of `ask` times out after {show_duration(min(attempt, beat))}.\n"
-        "It lasts until the person answers, and when it times out their token stops working.",
-        "Set no timeout that is shorter than the deadline.",
-        at=step,
-    )
+    for name, limit in limits.items():
+        expect(
+            not limit or limit >= DAY,
+            "short-attempt",
+            f"The `{name}` of `ask` is {show_duration(limit)}.\n"
+            "When that passes, the person's token stops working, or they are never asked.",
+            "Set no timeout that is shorter than the deadline.",
+            at=Option(step, name),
+            promise=3,
+        )
     await lab.sleep_until(step.began + DAY + 1)
     failure = run.history.workflow.failure
     expect(
@@ -171,7 +191,7 @@ async def pass_deadline(lab: Lab, run: Run) -> None:
     )
 
 
-@check(task=1, points=2, examples=VERDICTS)
+@check(task=1, points=2, promises=[1, 2, 5], examples=VERDICTS)
 async def test_returns_what_the_manager_decides(lab: Lab, approved: bool) -> None:
     run = await start(lab)
     token = await asked(lab, run, "manager")
@@ -179,18 +199,22 @@ async def test_returns_what_the_manager_decides(lab: Lab, approved: bool) -> Non
     await decide(lab, run, token, approved, "manager")
 
 
-@check(task=1, points=1, needs=[test_returns_what_the_manager_decides])
+@check(task=1, points=1, promises=[5], needs=[test_returns_what_the_manager_decides], restarts=True)
 async def test_keeps_one_working_ticket_for_each_expense(lab: Lab) -> None:
     lab.lose_reply(tickets.assign)
-    first = await start(lab)
+    first = await lab.start("ApproveExpense", {"id": "e17", "amount": 250}, id="expense-e17")
+    await lab.settle()
     for step in first.history.activities[:1]:
         expect(
             not step.failure,
             "not-retried",
             "The ticket service's reply was lost, and `ask` was not tried again.",
             "Leave retries on. The deadline bounds them.",
-            at=step,
+            at=Option(step, "retry_policy"),
+            promise=4,
         )
+    # The retry then runs on another machine.
+    await lab.worker.crash()
     await asked(lab, first, "manager")
     second = await start(lab, "e18")
 
@@ -198,16 +222,25 @@ async def test_keeps_one_working_ticket_for_each_expense(lab: Lab) -> None:
     await decide(lab, first, await asked(lab, first, "manager"), True, "manager")
 
 
-@check(task=2, points=2, examples=VERDICTS, needs=[test_returns_what_the_manager_decides])
+@check(
+    task=2,
+    points=2,
+    promises=[1, 3],
+    examples=VERDICTS,
+    needs=[test_returns_what_the_manager_decides],
+)
 async def test_escalates_after_a_day(lab: Lab, approved: bool) -> None:
     run = await start(lab)
+    await asked(lab, run, "manager")
+    if approved:
+        lab.lose_reply(tickets.assign)
     await pass_deadline(lab, run)
     token = await asked(lab, run, "manager", "director")
 
     await decide(lab, run, token, approved, "director")
 
 
-@check(task=2, points=1, needs=[test_escalates_after_a_day])
+@check(task=2, points=1, promises=[2, 4], needs=[test_escalates_after_a_day])
 async def test_expires_only_when_nobody_answers(lab: Lab) -> None:
     run = await start(lab)
     await pass_deadline(lab, run)
@@ -221,19 +254,28 @@ async def test_expires_only_when_nobody_answers(lab: Lab) -> None:
     )
     await run.returns(EXPIRED)
 
-    lab.fail("ask", ApplicationError("no such account", type="NoAccount", non_retryable=True))
-    run = await start(lab, "e18")
+    error = ApplicationError("the login timed out", type="AccountTimeout", non_retryable=True)
+    lab.fail("ask", error)
+    expect_failure(await start(lab, "e18"), "manager")
+    run = await start(lab, "e19")
+    lab.fail("ask", error)
+    await lab.sleep_until(run.history.activities[0].began + DAY + 1)
+    expect_failure(run, "director")
+
+
+def expect_failure(run: Run, approver: str) -> None:
     expect(
         run.history.workflow.failure,
         "error-swallowed",
-        "`ask` failed with NoAccount, and the workflow went on as if the manager had been silent."
-        f"\n{run.last_steps}",
-        "Look at the cause of the `ActivityError`, and escalate only for a timeout.",
-        at=run.history.activities[0],
+        f"`ask` raised an error of its own, and the workflow went on as if the {approver} had been "
+        f"silent.\n{run.last_steps}",
+        "Look at the class of the `ActivityError`'s cause, and go on only for a timeout.",
+        at=run,
+        promise=4,
     )
 
 
-@check(task=2, points=1, needs=[test_escalates_after_a_day], restarts=True)
+@check(task=2, points=1, promises=[6], needs=[test_escalates_after_a_day], restarts=True)
 async def test_takes_a_last_minute_answer_with_no_worker_up(lab: Lab) -> None:
     run = await start(lab)
     token = await asked(lab, run, "manager")
@@ -245,7 +287,7 @@ async def test_takes_a_last_minute_answer_with_no_worker_up(lab: Lab) -> None:
     await run.returns(outcome(True, "manager"))
 
 
-@check(task=3, points=2, needs=[test_escalates_after_a_day])
+@check(task=3, points=2, promises=[6], needs=[test_escalates_after_a_day])
 async def test_turns_away_late_and_doubled_answers(lab: Lab) -> None:
     run = await start(lab)
     late = await asked(lab, run, "manager")
@@ -253,20 +295,21 @@ async def test_turns_away_late_and_doubled_answers(lab: Lab) -> None:
     token = await asked(lab, run, "manager", "director")
     await answer(lab, late, True, counts=False, when="the manager's answer, after the deadline")
 
-    outage = await lab.call("answer", lab.client, token, driver="lab406_outage.py")
-    expect(
-        outage is None,
-        "error-swallowed",
-        f"The server could not be reached, and `answer` returned {outage and outage['returned']}.\n"
-        "The ticket is still open, but the person would not try again.",
-        "Catch only the status that says the activity is gone, and let any other error go on up.",
-        at=Definition("answer"),
-    )
+    for status in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "PERMISSION_DENIED", "INVALID_ARGUMENT"):
+        outage = await lab.call("answer", lab.client, token, status, driver="lab406_outage.py")
+        expect(
+            outage is None,
+            "error-swallowed",
+            f"The call failed with {status}, and `answer` returned {outage and outage['returned']}."
+            "\nThe ticket is still open, but the person would not try again.",
+            "Catch only the status that says the activity is gone, and let any other go on up.",
+            at=Definition("answer"),
+        )
     await decide(lab, run, token, False, "director")
     await answer(lab, token, True, counts=False, when="a second answer to one ticket")
 
 
-@replay_check(task=3, points=1)
+@replay_check(task=3, points=1, promises=[1])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     await escalated(lab)
 
