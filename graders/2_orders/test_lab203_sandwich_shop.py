@@ -219,7 +219,7 @@ async def test_honours_a_payment_made_while_the_worker_was_down(lab: Lab) -> Non
     await expect_hand_over(run, "serve")
 
 
-@replay_check(task=3, points=1, promises=[2])
+@replay_check(task=3, points=1, promises=[1, 2])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     run, _ = await reach_the_till(lab)
     await answer(run, True)

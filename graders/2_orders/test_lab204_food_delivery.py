@@ -185,7 +185,7 @@ def expect_logged(lab: Lab, line: str) -> None:
     )
 
 
-@replay_check(task=3, points=1, promises=[2])
+@replay_check(task=3, points=1, promises=[1, 2, 3])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     run = await place(lab)
     await decide(run, True)

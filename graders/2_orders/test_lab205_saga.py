@@ -178,7 +178,7 @@ async def test_balances_the_books_wherever_the_worker_dies(lab: Lab) -> None:
     await expect_failed(lab, await start(lab, address="nowhere"), "ship_order", "Undeliverable")
 
 
-@replay_check(task=3, points=1, promises=[3])
+@replay_check(task=3, points=1, promises=[1, 3])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     await (await start(lab, card="declined")).closed()
 

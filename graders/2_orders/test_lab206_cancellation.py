@@ -353,7 +353,7 @@ async def test_a_cancellation_counts_whatever_comes_with_it(lab: Lab, together_w
     expect_status_cancelled(run)
 
 
-@replay_check(task=3, points=1, promises=[1])
+@replay_check(task=3, points=1, promises=[1, 2, 4])
 async def test_replays_recorded_and_own_runs(lab: Lab) -> None:
     run = await start_packing(lab)
     await run.cancel()
