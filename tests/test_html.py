@@ -13,7 +13,8 @@ from durable_labs.course.variants import wrong_variants
 pytestmark = pytest.mark.slow
 
 BARS = """all('.group').flatMap(group => [...group.querySelectorAll('.bar')].map(bar =>
-    ({group: group.firstElementChild.firstChild.data, text: bar.firstChild.data, ...box(bar)})))"""
+    ({group: group.querySelector("b > span").firstChild.data,
+      text: bar.firstChild.data, ...box(bar)})))"""
 
 
 def timeline(folder, history, *args):
