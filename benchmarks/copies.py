@@ -1,7 +1,7 @@
 """How many separately written right answers the class page sets side by side, and how many copies.
 
 Usage: copies.py [FOLDER...]. The answers are each lab's solution and right variants, and any
-`right_*.py` under the folders whose own folder is named for a lab, such as `205/` or `lab205/`.
+`right_*.py` in a folder named for a lab, such as `205/`, under plain_answers/ or those folders.
 """
 
 import sys
@@ -38,7 +38,8 @@ def matches(lab, *sources):
 
 
 def main():
-    labs, folders = Course(ROOT).labs, list(map(Path, sys.argv[1:]))
+    labs = Course(ROOT).labs
+    folders = [ROOT / "benchmarks" / "plain_answers", *map(Path, sys.argv[1:])]
     pairs = shown = answers = 0
     caught, missed = Counter(), Counter()
     for lab in labs:

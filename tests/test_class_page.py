@@ -141,13 +141,15 @@ def test_a_copy_is_shown_to_the_instructor_alone_and_changes_no_mark(tmp_path):
             ["Ann: 8.5 / 10 points", "The checks below gave 10 / 10.", "1 day late.", MARKUP],
         ),
         ({"status": "excused", "score": None}, ["You are excused"]),
+        ({"hidden": {("101", LAB.checks[0].name)}}, ["task 1 hidden check"]),
     ],
-    ids=["adjusted", "excused"],
+    ids=["adjusted", "excused", "hidden"],
 )
 def test_feedback_gives_the_mark_beside_the_graders_score(tmp_path, changes, said):
     _, result = outcome("Ann", *["passed"] * len(LAB.checks))
     about = {"status": "graded", "score": 10, "max_score": 10, "grader_score": 10, "late": False}
     about |= {"adjustments": [], "comment": "", "notes": [], "files": {}, "sources": {}}
+    about["hidden"] = set()
     page = tmp_path / "ann.html"
     page.write_text(render("feedback.html", result=result, title="Ann", **about | changes), "utf-8")
     text = ask(page, "return page.body.innerText")

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import pytest
 from disguises import padded, reformatted, renamed, reordered
-from kit import COURSE
+from kit import COURSE, ROOT
 
 from durable_labs.classroom.copies import find_matches
 from durable_labs.classroom.people import Person, Student
@@ -14,7 +14,9 @@ SAGA, SIGNAL = COURSE.one("205"), COURSE.one("103")
 
 
 def right_answers(lab):
-    return [path.read_text() for path in (lab.solution, *sorted(lab.variants.glob("right_*.py")))]
+    folders = (lab.variants, ROOT / "benchmarks" / "plain_answers" / lab.id)
+    others = [path for folder in folders for path in sorted(folder.glob("right_*.py"))]
+    return [path.read_text() for path in (lab.solution, *others)]
 
 
 def shown(lab, solution="", **answers):

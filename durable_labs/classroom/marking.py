@@ -115,7 +115,10 @@ class Marking:
         if grade.status in WITHHELD:
             title += " (not final)"
         sources = {lab.id: Answer.read(folder / lab.file_name).source for lab in self.labs}
-        feedback = partial(render, "feedback.html", title=title, sources=sources, **about)
+        hidden = {(lab.id, check.name) for lab in self.labs for check in lab.checks if check.hidden}
+        feedback = partial(
+            render, "feedback.html", title=title, sources=sources, hidden=hidden, **about
+        )
         try:
             result = save_histories(result, folder / "histories", folder)
             text = feedback(result=result)

@@ -39,7 +39,7 @@ def result_page(
 
     `sources` has the graded code by lab, to show around each finding.
     """
-    return render("result.html", result=result, title=title, sources=sources or {})
+    return render("result.html", result=result, title=title, sources=sources or {}, hidden=())
 
 
 def render(template: str, **values: object) -> str:

@@ -125,7 +125,7 @@ class Timeline:
             for share in (n / count for n in range(count + 1)):
                 index = min(bisect_left(places, share * _LAST), len(places) - 1)
                 label = self._label(notable[index])
-                if places[index] - before.at > _LAST / count / 2 and label != before.label:
+                if places[index] - before.at > 0.7 * _LAST / count and label != before.label:
                     before = Tick("fitted", zoom, places[index], label)
                     ticks.setdefault(("fitted", share), before)
                 clock = Tick("clock", zoom, share * _LAST, show_roughly(share * total))
