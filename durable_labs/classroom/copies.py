@@ -50,7 +50,7 @@ class Work:
         return [
             Line(n, text[:_LONGEST_LINE], n in shared, n - 1 not in shown)
             for n, text in enumerate(self.source.rstrip().split("\n"), 1)
-            if n in shown
+            if n in shown and text.strip()
         ][:_MOST_LINES]
 
 

@@ -56,7 +56,7 @@ def statements(source: str) -> list[Statement]:
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(source)))
-        chosen = {name for node in nodes if (name := _name_chosen(node))}
+        chosen = _chosen_names(nodes)
         return [_statement(node, chosen) for node in nodes if _has_logic(node)]
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []
@@ -69,16 +69,20 @@ def _has_logic(node: ast.AST) -> bool:
     return isinstance(node, _BLOCKS)
 
 
-def _name_chosen(node: ast.AST) -> str | None:
-    """The name that this defines, which its writer was free to choose."""
-    match node:
-        case ast.Name(name, ast.Store()) | ast.Attribute(_, name, ast.Store()) | ast.arg(name):
-            return name
-        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.ExceptHandler():
-            return node.name
-        case ast.MatchAs() | ast.MatchStar():
-            return node.name
-    return None
+def _chosen_names(nodes: list[ast.AST]) -> set[str]:
+    """The names that the writer was free to choose. Those of attributes begin with a dot."""
+    names = set()
+    for node in nodes:
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name) | ast.ExceptHandler(name=str(name)):
+                names.add(name)
+            case ast.MatchAs(name=str(name)) | ast.MatchStar(str(name)):
+                names.add(name)
+            case ast.Attribute(_, name, ast.Store()) | ast.AnnAssign(ast.Name(name)):
+                names.add(f".{name}")
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                names.update((node.name, f".{node.name}"))
+    return names
 
 
 def _statement(node: ast.AST, chosen: set[str]) -> Statement:
@@ -102,9 +106,7 @@ def _token(node: ast.AST, chosen: set[str]) -> str:
         case ast.Name(name):
             return "name" if name in chosen else name
         case ast.Attribute(_, name):
-            return "." if name in chosen else f".{name}"
-        case ast.keyword(name):
-            return "=" if name in chosen else f"{name}="
+            return "." if f".{name}" in chosen else f".{name}"
         case ast.Constant(value):
             return repr(value)
         case ast.AnnAssign():
