@@ -9,6 +9,9 @@ from browser import ask
 from kit import COURSE, answer, labs
 
 from durable_labs.course.variants import wrong_variants
+from durable_labs.model.finding import Finding, Promise, Related
+from durable_labs.model.result import CheckResult, LabResult, Result
+from durable_labs.report.html import result_page
 
 pytestmark = pytest.mark.slow
 
@@ -184,3 +187,21 @@ def test_a_finding_about_a_service_call_marks_its_activity_and_shows_the_code(tm
     assert "async def charge_card" in seen["code"]
     assert "A blocked check needs an earlier one to pass" in seen["text"]
     assert seen["width"] <= 390
+
+
+def test_a_finding_shows_its_related_lines_and_its_promise(tmp_path):
+    source = "\n".join(f"line{n} = '<i>'" for n in range(1, 31))
+    related, promise = (Related("a.py", 20, "It is set here."),), Promise(2, "It pays once.")
+    finding = Finding("odd", "No.", "Mend it.", "a.py", 2, "line2 = '<i>'", None, related, promise)
+    lab = LabResult("101", "A", "a.py", "failed", [CheckResult("runs", 1, "failed", 0, 1, finding)])
+    page = tmp_path / "report.html"
+    page.write_text(result_page(Result(0, [lab]), sources={"101": source}), "utf-8")
+    numbers, lit, text = ask(
+        page,
+        """return [all('.code > div').map(e => Number(e.dataset.line)),
+        all('.lit').map(e => e.textContent), page.body.innerText]""",
+    )
+    assert numbers == [1, 2, 3, 4, 5, 6, 19, 20, 21]
+    assert lit == ["line2 = '<i>'", "line20 = '<i>'"]
+    assert "Line 20: It is set here." in text
+    assert "Promise 2: It pays once." in text

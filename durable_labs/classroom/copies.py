@@ -14,7 +14,7 @@ from durable_labs.classroom.people import Student
 from durable_labs.course import LabSpec, stubs
 
 SIMILAR, SIMILAR_IF_SHORT = 0.92, 0.96
-"""Plain answers that were written apart came to 0.87. See benchmarks/copies.py."""
+"""Plain answers that were written apart came to 0.89. See benchmarks/copies.py."""
 TOO_SHORT, SHORT = 20, 70
 """Sizes of an own part, in nodes of its syntax tree. A line has about 7."""
 _NATURAL = 3
