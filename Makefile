@@ -2,9 +2,9 @@ BIN := .venv/bin
 
 include durable_labs/student/setup.mk
 
-.PHONY: test test-slow verify bench mutants stability lint lock dev-server
-
 server: dev-server
+
+.PHONY: test test-slow verify bench mutants stability lint lock
 
 test: $(LABS) ## Run the kit's own tests, but for the slow ones
 	$(BIN)/pytest -m 'not slow'
@@ -12,7 +12,7 @@ test: $(LABS) ## Run the kit's own tests, but for the slow ones
 test-slow: $(LABS) ## Run the slow tests
 	$(BIN)/pytest -m slow
 
-verify: $(LABS) ## Prove the graders against stubs, solutions and variants (LAB=103 for one)
+verify: dev-server ## Prove the graders against stubs, solutions and variants (LAB=103 for one)
 	@$(LABS) verify $(LAB)
 
 bench: $(LABS) ## Measure speed beside the baselines. Keep the machine quiet
@@ -22,17 +22,13 @@ mutants: $(LABS) ## Grade mechanical mutants of the solutions (LAB=103 for one)
 	@$(INSTALL) add mutmut==3.10.0
 	$(BIN)/python benchmarks/mutation.py $(LAB)
 
-stability: $(LABS) ## Grade the solutions under 30 seeds, half of them on busy cores
+stability: dev-server ## Grade the solutions under 30 seeds, half of them on busy cores
 	$(BIN)/python benchmarks/stability.py $(LAB)
 
 lint: $(BIN)/mypy ## Run ruff and strict mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-
-dev-server: $(LABS) ## Install Temporal's dev server into .venv, if it is missing and micromamba is here
-	@command -v temporal >/dev/null || test -x .venv/temporal/bin/temporal || ! command -v micromamba >/dev/null || \
-		micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/temporal" --channel conda-forge temporalio-cli
 
 lock: ## Rebuild the lock files from pyproject.toml (needs uv)
 	uv pip compile -q --universal --python-version 3.11 --generate-hashes --no-header \

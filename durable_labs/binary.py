@@ -10,8 +10,7 @@ from pathlib import Path
 from durable_labs.errors import KitError
 
 HOW_TO_GET_DEV_SERVER = (
-    "Put the Temporal CLI (https://docs.temporal.io/cli) on PATH, "
-    "or install micromamba and run `make dev-server`."
+    "Put the Temporal CLI (https://docs.temporal.io/cli) on PATH, or run `make dev-server`."
 )
 
 

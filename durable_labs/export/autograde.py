@@ -13,6 +13,7 @@ from durable_labs.course.exam import hidden_notice
 from durable_labs.errors import KitError, UsageError
 from durable_labs.export import actions, classroom50, gitlab, gradescope
 from durable_labs.grading.job import Job
+from durable_labs.live.install import install_for
 from durable_labs.model.finding import Finding
 from durable_labs.model.result import Result
 
@@ -24,6 +25,8 @@ def main(kind: str, bundle: Path) -> int:
     seed = json.loads((bundle / "autograder.json").read_bytes())["seed"]
     labs = Course(bundle).labs
     jobs = [Job.if_started(lab, _answer(lab, Path.cwd()), seed) for lab in labs]
+    if kind != "gradescope":  # There, setup.sh has done it.
+        install_for(job.lab for job in jobs if job.run)
     [graded] = grade_under(_policy(kind), [jobs])
     result = Result(seed, graded)
     if kind == "gradescope":

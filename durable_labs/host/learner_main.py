@@ -66,6 +66,12 @@ class LearnerMain:
             # Paced by the server, as the workers are, and so by the machine's load.
             for _ in range(3):
                 await client.workflow_service.get_system_info(GetSystemInfoRequest())
+        # An error in `main` comes out only once the workers that it had entered have stopped.
+        while not self.task.done() and any(
+            workers.was_told_to_stop(worker) and not worker.is_shutdown
+            for worker in self._started()
+        ):
+            await self._settle()
         if self.task.done():
             self.task.result()
         else:

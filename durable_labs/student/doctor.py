@@ -121,11 +121,11 @@ def _network() -> Symptom:
 
 
 def _dev_server() -> Symptom:
-    from durable_labs.live.server import find_temporal
+    from durable_labs.binary import HOW_TO_GET_DEV_SERVER, find_temporal
 
     if temporal := find_temporal():
         return Symptom("passed", f"The dev server for `labs live` is {_from_home(Path(temporal))}")
-    fix = "Only `labs live` needs it. Install the Temporal CLI: https://docs.temporal.io/cli"
+    fix = f"Only `labs live` and labs that say so need it. {HOW_TO_GET_DEV_SERVER}"
     return Symptom("error", "There is no `temporal` on PATH", fix)
 
 

@@ -1,5 +1,6 @@
 """Grade a workspace, and report as the checks finish."""
 
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import closing
@@ -13,6 +14,7 @@ from durable_labs.course.exam import hidden_notice
 from durable_labs.errors import UsageError
 from durable_labs.grading.job import Job
 from durable_labs.grading.judges import Judges
+from durable_labs.live.install import install_for
 from durable_labs.model.result import CheckResult, Result
 from durable_labs.report.histories import save_history
 from durable_labs.report.terminal import TerminalReport
@@ -64,6 +66,8 @@ def grade_jobs(
     workspace = find_workspace()
     entries = [memory.entry_for(job, workspace) if remember else None for job in jobs]
     known = [entry.recall() if entry and not fresh else None for entry in entries]
+    if os.environ.get("LABS_VIA_MAKE"):
+        install_for(job.lab for job, kept in zip(jobs, known, strict=True) if job.run and not kept)
     labs, checks = [], []
 
     def check_done(check: CheckResult) -> None:

@@ -93,13 +93,12 @@ def _evidence(lab: Lab, step: Step | None) -> Evidence | None:
 
 
 async def _traces(lab: Lab) -> Traces:
-    hosts, host = lab.processes.hosts, lab.worker.host
-    if host not in hosts.live or not host.responsive:
-        return {}
-    try:
-        return await hosts.ask(host, GetTraces())
-    except Failed:
-        return {}
+    hosts, traces = lab.processes.hosts, {}
+    for host in lab.worker.hosts:
+        if host in hosts.live and host.responsive:
+            with contextlib.suppress(Failed):
+                traces.update(await hosts.ask(host, GetTraces()))
+    return traces
 
 
 async def _cause(lab: Lab, failure: Failed, places: Places) -> Failed:

@@ -4,7 +4,7 @@ LEARNER_TARGETS := $(lastword $(MAKEFILE_LIST))
 RUN = LABS_VIA_MAKE=1 $(LABS)
 
 .DEFAULT_GOAL := list
-.PHONY: help grade watch list show hint solution reset handin update doctor server worker
+.PHONY: help grade watch list show hint solution reset handin update doctor dev-server server worker
 
 help: ## List these targets
 	@echo "Add LAB=103 to name a lab, and PRINTS=1 to see all that your code prints."
@@ -40,6 +40,9 @@ update: $(SETUP) ## Bring in new labs and lessons, leaving your answers alone
 
 doctor: $(SETUP) ## Check that this machine can do the labs
 	@$(RUN) doctor
+
+dev-server: $(SETUP) ## Install Temporal's dev server, if it is missing
+	@$(dir $(shell command -v $(LABS) || echo $(LABS)))python -m durable_labs.live.install
 
 server: $(SETUP) ## Run a real Temporal server, with its Web UI
 	@$(RUN) live server
