@@ -220,8 +220,8 @@ async def test_survives_a_crash_and_replays(lab: Lab, ending: str) -> None:
         "c": State(channels=["q"]),
         "d": State(channels=["r"]),
     }
-    await Lockstep(lab, states).play([("rpc", "count", "p"), ("crash",)])
     with promise(10):
+        await Lockstep(lab, states).play([("rpc", "count", "p"), ("crash",)])
         return await lab.replay()
 
 
