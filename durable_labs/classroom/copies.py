@@ -96,7 +96,7 @@ def find_matches(lab: LabSpec, answers: Iterable[tuple[Student | None, str]]) ->
 
 def _forms(works: Sequence[Work]) -> list[str]:
     """Each own part with one character for each token, which rapidfuzz compares fastest."""
-    numbers = defaultdict[str, int](lambda: len(numbers) % 0x110000)
+    numbers: dict[str, int] = defaultdict(lambda: len(numbers) % 0x110000)
     return [
         "".join(chr(numbers[token]) for statement in work.own for token in statement.tokens)
         for work in works

@@ -27,6 +27,7 @@ class LearnerMain:
     def __init__(self, judge: JudgeCalls, tracer: Tracer, cached: bool) -> None:
         self._workers: dict[Worker, WorkerInfo] = {}
         self._draining: set[Worker] = set()
+        self._one_more_draining = asyncio.Event()
 
         def options(given: dict[str, Any]) -> WorkerConfig:
             interceptors = WorkerConfig(interceptors=[*given.get("interceptors", ()), judge])
@@ -50,7 +51,11 @@ class LearnerMain:
         )
         if (deployment := config["deployment_config"]) and deployment.use_worker_versioning:
             info.version = deployment.version.deployment_name, deployment.version.build_id
-        workers.on_polling_stopped(worker, lambda: self._draining.add(worker))
+        workers.on_polling_stopped(worker, lambda: self._note_draining(worker))
+
+    def _note_draining(self, worker: Worker) -> None:
+        self._draining.add(worker)
+        self._one_more_draining.set()
 
     def info_of(self, worker: Worker) -> WorkerInfo:
         return self._workers[worker]
@@ -83,7 +88,9 @@ class LearnerMain:
         """Once no worker takes activities from this queue, move the event loop's clock on."""
         takers = {worker for worker, it in self._workers.items() if it.queue == queue and it.slots}
         while takers.intersection(self._started()) - self._draining:
-            await asyncio.sleep(_TICK)
+            # Polling would keep the process from looking idle, and so from failing as stalled.
+            self._one_more_draining.clear()
+            await self._one_more_draining.wait()
         await self._settle()
         loop = asyncio.get_running_loop()
         time = loop.time
