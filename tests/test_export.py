@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -181,14 +182,16 @@ def test_the_instructors_workflow_clones_the_class_and_marks_it(kind, tmp_path):
     assert (done.returncode, "Not cloned: bo." in done.stderr) == (1, True), done.stderr
     marks = {name: (it["status"], it["score"]) for name, it in gradebook(course / artifact).items()}
     assert marks == {"Ann Lee": ("graded", "9"), "Bo Roe": ("unsettled", "")}
+    with tarfile.open(course / artifact / "clones.tar.gz") as kept:
+        assert "clones/ann/.git/HEAD" in kept.getnames()
 
 
 def test_classroom50s_text_fits_in_a_release(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, value in IDENTITY.items():
         monkeypatch.setenv(name, value)
-    finding = Finding("odd", "It failed.\n" * 1500, "Fix it.")
-    checks = [CheckResult(f"check {n}", 1, "failed", 0, 1, finding) for n in range(12)]
+    finding = Finding("odd", "It failed, and here is why, at some length.\n" * 10, "Fix it.")
+    checks = [CheckResult(f"check {n}", 1, "failed", 0, 1, finding) for n in range(400)]
     classroom50.publish(Result(0, [LabResult("101", "One", "one.py", "failed", checks)]), "")
     text = (tmp_path / "release-body.md").read_text()
     assert 100_000 < len(text) < 125_000
