@@ -65,7 +65,7 @@ def scores(week):
         ("ann,,0,", "graded", "0", "late"),
         ("ann,Lab 101,7,", "graded", "15", "late"),
         ("ann,101,ex,\nann,102,6,", "graded", "12", "late"),
-        ("ann,101,EX,", "graded", "16", "late"),
+        ("ann,101.0,EX,", "graded", "16", "late"),
         ("ann,101,EX,\nann,102,EX,", "excused", "", ""),
         ("ann,,EX,", "excused", "", "late"),
     ],

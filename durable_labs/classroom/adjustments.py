@@ -59,12 +59,13 @@ def _adjustment(*cells: str, labs: Sequence[LabSpec]) -> Adjustment:
     student, lab, score, due, comment = cells
     if not student:
         raise UsageError("It names no student.")
-    id = next((it.id for it in labs if heading(lab) in _names(it)), lab)
+    id = next((it.id for it in labs if _is_called(it, lab)), lab)
     return Adjustment(student, id, _score(score), read_time(due) if due else None, comment)
 
 
-def _names(lab: LabSpec) -> set[str]:
-    return {lab.id, f"lab{lab.id}", heading(lab.name), heading(lab.stem)}
+def _is_called(lab: LabSpec, cell: str) -> bool:
+    names = (f"lab{lab.id}", heading(lab.name), heading(lab.stem))
+    return heading(cell) in names or number(cell) == int(lab.id)
 
 
 def _score(cell: str) -> float | Literal["EX"] | None:
