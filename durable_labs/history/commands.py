@@ -1,6 +1,6 @@
 """What a workflow asked the server for: as a history recorded it, and as code issues it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -19,6 +19,11 @@ _ENDINGS = {
     "cancelled": "end as cancelled",
     "continued as new": "continue as new",
 }
+_UNDONE = {
+    "cancel_timer": "start_timer",
+    "request_cancel_activity": "schedule_activity",
+    "request_cancel_nexus_operation": "schedule_nexus_operation",
+}
 _VALUES = {
     "activity_task_scheduled": "input",
     "start_child_workflow_execution_initiated": "input",
@@ -36,6 +41,11 @@ class Command:
     values: Sequence[Payload] = field(default=(), repr=False)
     event_id: int | None = None
     place: Place | None = None
+    next_type: str = ""
+    """The workflow type that a run continues as."""
+    memo: Mapping[str, Payload] = field(default_factory=dict, repr=False)
+    """That of a child or a next run, as are the search attributes."""
+    search_attributes: Mapping[str, Payload] = field(default_factory=dict, repr=False)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}".strip()
@@ -53,11 +63,19 @@ def recorded_commands(history: History) -> list[Command]:
     for step in history.steps:
         if step.kind not in _RECEIVED:
             commands.append(Command(step.kind, step.name, step.id, step.inputs, step.event_id))
+        if step.kind == "child":
+            _add_labels(commands[-1], step.attributes)
         if step.kind == "timer" and step.status == "cancelled":
             commands.append(Command("cancel timer", id=step.id, event_id=step.end_event_id))
     run = history.workflow
     if run.status in _ENDINGS:
         commands.append(Command(_ENDINGS[run.status], "", "", run.outputs, run.end_event_id))
+    if run.status == "continued as new":
+        ending = history.events[-1].workflow_execution_continued_as_new_event_attributes
+        _add_labels(commands[-1], ending).next_type = ending.workflow_type.name
+    for event in history.memo_events:
+        memo = event.workflow_properties_modified_event_attributes.upserted_memo
+        commands.append(_upsert("memo", memo, event.event_id))
     return sorted(commands, key=lambda command: command.event_id or 0)
 
 
@@ -77,9 +95,8 @@ def issued_commands(issued: Iterable[Issued]) -> list[Command]:
     for index, (proto, place, task) in enumerate(issued):
         variant = proto.WhichOneof("variant") or ""
         body = getattr(proto, variant, None)
-        undone = {"cancel_timer": "start_timer", "request_cancel_activity": "schedule_activity"}
         seq = getattr(body, "seq", -index - 1)
-        if (start := (undone.get(variant), seq, task)) in commands:
+        if (start := (_UNDONE.get(variant), seq, task)) in commands:
             del commands[start]
         elif command := _from_bridge(variant, body):
             command.place = place
@@ -101,7 +118,7 @@ def _from_bridge(variant: str, c: Any) -> Command | None:
         case "cancel_timer":
             return Command("cancel timer", id=str(c.seq))
         case "start_child_workflow_execution":
-            return Command("child", c.workflow_type, c.workflow_id, c.input)
+            return _add_labels(Command("child", c.workflow_type, c.workflow_id, c.input), c)
         case "signal_external_workflow_execution":
             target = c.child_workflow_id or c.workflow_execution.workflow_id
             return Command("signal to", c.signal_name, target, c.args)
@@ -113,8 +130,9 @@ def _from_bridge(variant: str, c: Any) -> Command | None:
         case "set_patch_marker":
             return Command("patch", c.patch_id, c.patch_id)
         case "upsert_workflow_search_attributes":
-            fields = dict(sorted(c.search_attributes.indexed_fields.items()))
-            return Command("upsert", ", ".join(fields), values=list(fields.values()))
+            return _upsert("upsert", c.search_attributes)
+        case "modify_workflow_properties":
+            return _upsert("memo", c.upserted_memo)
         case "complete_workflow_execution":
             return Command("return", values=[c.result])
         case "fail_workflow_execution":
@@ -122,5 +140,22 @@ def _from_bridge(variant: str, c: Any) -> Command | None:
         case "cancel_workflow_execution":
             return Command("end as cancelled")
         case "continue_as_new_workflow_execution":
-            return Command("continue as new", values=c.arguments)
+            command = Command("continue as new", values=c.arguments, next_type=c.workflow_type)
+            return _add_labels(command, c)
     return None
+
+
+def _upsert(kind: str, holder: Any, event_id: int | None = None) -> Command:
+    fields = _fields(holder)
+    return Command(kind, ", ".join(fields), "", list(fields.values()), event_id)
+
+
+def _add_labels(command: Command, start: Any) -> Command:
+    command.memo, command.search_attributes = _fields(start.memo), _fields(start.search_attributes)
+    return command
+
+
+def _fields(holder: Any) -> dict[str, Payload]:
+    """A memo or search attributes. Some commands hold a bare map, and more did in older SDKs."""
+    fields = getattr(holder, "fields", getattr(holder, "indexed_fields", holder))
+    return {key: fields[key] for key in sorted(fields)}

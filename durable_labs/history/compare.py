@@ -1,19 +1,18 @@
 """Set recorded commands beside issued ones, and explain where they part."""
 
 import re
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from os.path import commonprefix
+from typing import Any
 
 from durable_labs.history.commands import Command
-from durable_labs.history.values import decode_all
+from durable_labs.history.drift import both, in_arguments, twins
 from durable_labs.model.causes import explain
 from durable_labs.model.finding import Finding, Place
 from durable_labs.text import shorten
 
 _ROWS_BEFORE = 2
-_VALUE_WIDTH = 120
 _ALWAYS_RECORDED = ("activity", "timer", "return", "fail", "continue as new")
 
 
@@ -39,8 +38,7 @@ def explain_nondeterminism(
         recorded, issued = (
             [c for c in side if c.kind != "patch" or c.id in shared] for side in (recorded, issued)
         )
-    pairs = list(zip_longest(recorded, issued))
-    index = next((i for i, pair in enumerate(pairs) if not _same_step(*pair)), None)
+    pairs, index = _align(recorded, issued, "nexus" in message.lower())
     if index is None:
         said = message.rpartition("Nondeterminism error: ")[2].partition('", source')[0]
         finding = explain("nondeterminism", f"Temporal says: {shorten(said, 240)}", waiting)
@@ -55,32 +53,16 @@ def explain_nondeterminism(
         event = pairs[i][0].event_id if pairs[i][0] else ""
         rows.append(f"{'✗' if i == index else ' '} {event:>5}  {left:<30} {right}")
     finding = explain("nondeterminism", "\n".join(rows), new.place if new else waiting)
-    finding = replace(finding, fix=_likely_fix(old, new, recorded[index:]) or finding.fix)
+    rest = [command for command, _ in pairs[index:] if command]
+    finding = replace(finding, fix=_likely_fix(old, new, rest) or finding.fix)
     return Outcome("nondeterministic", old.event_id if old else None, finding)
 
 
 def find_drift(recorded: list[Command], issued: list[Command]) -> Outcome:
-    """The first value that differs between commands that replay took to be the same."""
-    twins: dict[tuple[str, str], deque[Command]] = defaultdict(deque)
-    for command in issued:
-        twins[command.kind, command.id].append(command)
-    for old in recorded:
-        if not twins[old.kind, old.id]:
-            continue
-        new = twins[old.kind, old.id].popleft()
-        if old.kind == "timer" and old.name != new.name:
-            what, before, after = "the timer's duration", old.name, new.name
-        elif old.kind == "signal to" and old.name != new.name:
-            what, before, after = "the signal's name", old.name, new.name
-        elif list(old.values) == list(new.values):
-            continue
-        elif (values := decode_all(old.values)) != (others := decode_all(new.values)):
-            what = "the result" if old.kind == "return" else f"the input of {old}"
-            before, after = _where_they_differ(values, others)
-        else:
-            continue
-        happened = f"At event {old.event_id}, {what} differs.\n{_both(before, after)}"
-        return Outcome("drift", old.event_id, explain("drift", happened, new.place))
+    """The first argument or result that differs between commands that replay took as the same."""
+    for old, new in twins(recorded, issued):
+        if old.kind != "memo" and (found := next(in_arguments(old, new), None)):
+            return Outcome("drift", old.event_id, found.finding)
     return Outcome("ok")
 
 
@@ -100,31 +82,43 @@ def find_unrecorded(recorded: list[Command], issued: list[Command]) -> Outcome:
     known = {(command.kind, command.id) for command in recorded}
     for new in issued:
         if new.kind in _ALWAYS_RECORDED and (new.kind, new.id) not in known:
-            happened = f"Where this open run waits, the code goes on.\n{_both('nothing', new)}"
+            happened = f"Where this open run waits, the code goes on.\n{both('nothing', new)}"
             why = "A worker would do this late, when the run next wakes."
             fix = "If runs that already wait should not, put it behind `workflow.patched(...)`."
             return Outcome("drift", None, Finding("drift", f"{happened}\n{why}", fix).at(new.place))
     return Outcome("ok")
 
 
-def _both(before: object, after: object) -> str:
-    return f"  recorded:  {before}\n  on replay: {after}"
+def _align(
+    recorded: list[Command], issued: list[Command], by_operation: bool
+) -> tuple[list[tuple[Command | None, Command | None]], int | None]:
+    """Commands side by side, and the first pair that differs."""
+    # A local activity is recorded when it ends, so it need not be where the code asked for it.
+    left, right = (
+        {(it.name, it.id) for it in side if it.kind == "local activity"}
+        for side in (recorded, issued)
+    )
+    for left_out in (left & right, set()):
+        sides = (
+            [it for it in side if it.kind != "local activity" or (it.name, it.id) not in left_out]
+            for side in (recorded, issued)
+        )
+        pairs: list[Any] = list(zip_longest(*sides))
+        index = next((i for i, it in enumerate(pairs) if not _same_step(it, by_operation)), None)
+        waits_for_one = bool(issued) and issued[-1].kind == "local activity"
+        if index is not None and (pairs[index][1] or not waits_for_one):
+            break
+    return pairs, index
 
 
-def _where_they_differ(*sides: list[object]) -> list[str]:
-    """Long values are cut so that their first difference shows."""
-    texts = [", ".join(map(repr, values)) for values in sides]
-    same = len(commonprefix(texts))  # noqa: RUF071
-    if same > _VALUE_WIDTH - 20:
-        texts = [f"…{text[same - 30 :]}" for text in texts]
-    return [text[:_VALUE_WIDTH] + "…" * (len(text) > _VALUE_WIDTH) or "nothing" for text in texts]
-
-
-def _same_step(old: Command | None, new: Command | None) -> bool:
+def _same_step(pair: tuple[Command | None, Command | None], by_operation: bool) -> bool:
+    old, new = pair
     if not old or not new or old.kind != new.kind:
         return False
     named = old.kind in ("activity", "local activity", "child", "patch")
-    return not named or (old.name, old.id) == (new.name, new.id)
+    if named or (by_operation and old.kind == "nexus"):
+        return (old.name, old.id) == (new.name, new.id)
+    return True
 
 
 def _label(command: Command | None, with_id: bool) -> str:

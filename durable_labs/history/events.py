@@ -7,12 +7,12 @@ not know. This one is driven by the same descriptors, and names what it leaves o
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any
 
+from google.protobuf import symbol_database
 from google.protobuf.json_format import ParseDict, ParseError
-from google.protobuf.message_factory import GetMessageClass
 from temporalio.api.history.v1 import History as Events
 from temporalio.api.history.v1 import HistoryEvent
 
@@ -88,7 +88,8 @@ def _message(descriptor: Any) -> _Convert:
         case "temporal.api.common.v1.Payload":
             return lambda saved, reading: reading.payloads.read(saved, reading.event_id)
         case name if name.startswith("google.protobuf."):
-            return lambda saved, _: ParseDict(saved, GetMessageClass(descriptor)())
+            kind = symbol_database.Default().GetSymbol(name)
+            return lambda saved, _: ParseDict(saved, kind())
 
     # Filled as keys are met, for messages refer to themselves and most fields never occur.
     known: dict[str, tuple[str, _Convert]] = {}
@@ -127,7 +128,8 @@ def _field(field: Any) -> _Convert:
         entry = _single(field.message_type.fields_by_name["value"])
         return lambda saved, reading: {k: entry(v, reading) for k, v in saved.items()}
     item = _single(field)
-    if field.is_repeated:
+    # Protobuf 6 brought the first of these, and 7 dropped the second.
+    if field.is_repeated if hasattr(field, "is_repeated") else field.label == field.LABEL_REPEATED:
         return lambda saved, reading: [item(value, reading) for value in _exactly(list, saved)]
     return item
 
@@ -194,7 +196,7 @@ def _timestamp(saved: Any, _: _Reading) -> Fields:
 
 @lru_cache(maxsize=64)
 def _epoch(time: str) -> int:
-    return int(datetime.fromisoformat(time).astimezone(UTC).timestamp())
+    return int(datetime.fromisoformat(time.replace("Z", "+00:00")).timestamp())
 
 
 def _duration(saved: Any, _: _Reading) -> Fields:

@@ -4,7 +4,7 @@ A string can be both readable text and valid base64, so a history's payloads are
 """
 
 import json
-from binascii import a2b_base64
+from base64 import b64decode
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -19,9 +19,9 @@ _URL_SAFE = str.maketrans("-_", "+/")
 def from_base64(text: str) -> bytes:
     """Protobuf's JSON allows either alphabet, with or without padding."""
     try:
-        return a2b_base64(text, strict_mode=True)
+        return b64decode(text, validate=True)
     except ValueError:
-        return a2b_base64(text.translate(_URL_SAFE) + "=" * (-len(text) % 4), strict_mode=True)
+        return b64decode(text.translate(_URL_SAFE) + "=" * (-len(text) % 4), validate=True)
 
 
 class _Unsettled(NamedTuple):

@@ -128,6 +128,10 @@ class History:
         self.task_failure: Failure | None = None
         """Why the run is wedged, until a workflow task completes again."""
         self.next_run_id = ""
+        self.completed_tasks: list[Any] = []
+        """The attributes of each workflow task that completed."""
+        self.memo_events: list[HistoryEvent] = []
+        self._resets: list[str] = []
         self.notes: list[str] = []
         """What the reader could not keep of the file that this came from."""
         self._by_event: dict[int, Step] = {}
@@ -143,6 +147,11 @@ class History:
     @property
     def open(self) -> bool:
         return self.workflow.pending
+
+    @property
+    def run_ids(self) -> list[str]:
+        """The ID that it began with, and the one that each reset gave it."""
+        return list(filter(None, dict.fromkeys([self.run_id, *self._resets])))
 
     def of(self, kind: str, name: str | None = None) -> list[Step]:
         return [step for step in self.steps if step.kind == kind and name in (None, step.name)]
@@ -174,6 +183,8 @@ class History:
                 attributes = getattr(event, f"{kind}_event_attributes")
                 if kind.startswith("workflow_task_"):
                     self._follow_task(event, kind, attributes)
+                elif kind == "workflow_properties_modified":
+                    self.memo_events.append(event)
                 elif not self._begin(event, kind, attributes):
                     self._advance(event, kind, attributes)
 
@@ -181,6 +192,9 @@ class History:
         self.task = event
         if kind == "workflow_task_completed":
             self.task = self.task_failure = None
+            self.completed_tasks.append(attributes)
+        elif kind == "workflow_task_failed" and attributes.new_run_id:
+            self._resets += [attributes.base_run_id, attributes.new_run_id]
         elif kind == "workflow_task_failed" and attributes.cause not in HARMLESS:
             self.task_failure = attributes.failure
 
@@ -235,14 +249,14 @@ class History:
                 if "TemporalChangeVersion" not in fields:
                     instant(add("upsert", ", ".join(fields), inputs=list(fields.values())))
             case "marker_recorded" if a.marker_name == "core_patch":
-                patch = str(_marker_detail(a, "id", "patch_id"))
+                patch = str(marker_detail(a, "id", "patch_id"))
                 instant(add("patch", patch, patch))
             case "marker_recorded" if a.marker_name in ("core_local_activity", "LocalActivity"):
-                name = _marker_detail(a, "activity_type", "ActivityType", "type")
-                id = _marker_detail(a, "activity_id", "ActivityID", "activityId")
+                name = marker_detail(a, "activity_type", "ActivityType", "type")
+                id = marker_detail(a, "activity_id", "ActivityID", "activityId")
                 step = instant(add("local activity", str(name), str(id)))
                 step.outputs = a.details["result"].payloads if "result" in a.details else ()
-                attempt = _marker_detail(a, "attempt", "Attempt")
+                attempt = marker_detail(a, "attempt", "Attempt")
                 step.attempts = attempt if isinstance(attempt, int) else 1
                 if a.HasField("failure"):
                     step.status, step.failure = "failed", a.failure
@@ -286,7 +300,7 @@ HARMLESS = {
 """Workflow task failures that are no fault of the code, and what they mean."""
 
 
-def _marker_detail(marker: Any, *spellings: str) -> Any:
+def marker_detail(marker: Any, *spellings: str) -> Any:
     """Each SDK has its own names, for details of their own or for keys inside one."""
     details = {name: decode(d.payloads[0]) for name, d in marker.details.items() if d.payloads}
     for holder in (details.get("data"), details.get("patch-data"), details):

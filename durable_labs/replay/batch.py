@@ -1,63 +1,86 @@
-"""One run of `labs replay`: gather the histories, replay them, and show progress."""
+"""One run of `labs replay`: replay the histories, settle each verdict, and add them up."""
 
 import linecache
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 from rich.console import Console
 
 from durable_labs.files import show_path
 from durable_labs.model.finding import Finding
-from durable_labs.replay.model import HistoryFile, Setup
+from durable_labs.replay.accepted import Accepted
+from durable_labs.replay.advice import for_a_project
+from durable_labs.replay.coverage import Coverage
+from durable_labs.replay.model import VERDICTS, HistoryFile, Inventory, Setup, Verdict
+from durable_labs.replay.patches import Patches
 from durable_labs.replay.pool import replay_all
-from durable_labs.replay.reports import Terminal
 from durable_labs.replay.verdicts import Verdicts
 
 
-def download(
-    address: str,
-    namespace: str,
-    query: str | None,
-    limit: int | None,
-    folder: Path,
-    console: Console,
-) -> list[HistoryFile]:
-    import asyncio
+@dataclass
+class Batch:
+    setup: Setup
+    accepted: Accepted
+    patches: Patches
+    coverage: Coverage
+    strict: bool = False
+    min_coverage: float = 0
+    is_lab: bool = False
+    code: Inventory = field(default_factory=Inventory)
+    verdicts: Verdicts = field(default_factory=Verdicts)
+    with_accepted: int = 0
+    """How many histories had a difference that was accepted."""
 
-    from durable_labs.replay.fetch import fetch
+    def run(self, files: Iterable[HistoryFile], width: int) -> Iterator[tuple[bool, Verdict]]:
+        """Each verdict, and whether it is the first of its file."""
+        with closing(replay_all(files, self.setup, width, self._loaded)) as replayed:
+            for job, verdict, reach in replayed:
+                self._settle(verdict)
+                self.verdicts.add(job.number, job.skip, verdict)
+                self.coverage.add(verdict, reach)
+                self.patches.add(verdict, reach)
+                yield not job.skip, verdict
 
-    with _progress(console, "Fetching", lambda: None) as advance:
-        return asyncio.run(fetch(address, namespace, query, limit, folder, advance))
+    @property
+    def lacks_coverage(self) -> bool:
+        return self.coverage.percent(self.code) < self.min_coverage
 
+    @property
+    def exit_code(self) -> int:
+        return self.verdicts.exit_code(self.strict) or int(self.lacks_coverage)
 
-def replay(
-    find: Callable[[], Iterable[HistoryFile]],
-    setup: Setup,
-    width: int,
-    console: Console,
-    strict: bool,
-) -> Verdicts:
-    """`find` is called twice where progress is shown, so that no list of files is kept."""
-    verdicts, terminal = Verdicts(), Terminal(console, strict)
-    with (
-        _progress(console, "Replaying", lambda: sum(1 for _ in find())) as advance,
-        closing(replay_all(find(), setup, width)) as replayed,
-    ):
-        for job, verdict in replayed:
-            verdict.finding = verdict.finding and _with_source(verdict.finding)
-            verdicts.add(job.number, job.skip, verdict)
-            terminal.add(verdict)
-            if not job.skip:
-                advance()
-    if verdicts.counts:
-        terminal.end(verdicts)
-    return verdicts
+    def _loaded(self, code: Inventory) -> None:
+        self.code = code
+
+    def _settle(self, verdict: Verdict) -> None:
+        for problem in verdict.problems:
+            problem.finding = self._for_display(problem.finding)
+            problem.accepted = not verdict.pinned_to and self.accepted.covers(verdict, problem)
+        self.with_accepted += any(problem.accepted for problem in verdict.problems)
+        if not (problems := verdict.open_problems):
+            return
+        verdict.verdict = max((problem.verdict for problem in problems), key=VERDICTS.index)
+        verdict.event_id, verdict.finding = problems[0].event_id, problems[0].finding
+        if verdict.pinned_to and verdict.verdict != "unreadable":
+            verdict.notes.append(
+                f"it is PINNED to {verdict.pinned_to}, so it will never meet this code. "
+                f"If it were moved here, it would be: {verdict.verdict.replace('_', ' ')}"
+            )
+            verdict.verdict = "pinned"
+
+    def _for_display(self, finding: Finding) -> Finding:
+        if not self.is_lab:
+            finding = for_a_project(finding)
+        if not (place := finding.place):
+            return finding
+        related = tuple(replace(it, file=show_path(it.file)) for it in finding.related)
+        text = linecache.getline(*place).strip()
+        return replace(finding, file=show_path(place.file), source=text, related=related)
 
 
 @contextmanager
-def _progress(
+def progress(
     console: Console, label: str, total: Callable[[], int | None]
 ) -> Iterator[Callable[[], None]]:
     if not console.is_terminal or console.quiet:
@@ -66,12 +89,6 @@ def _progress(
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
     columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=console, transient=True, refresh_per_second=4) as progress:
-        task = progress.add_task(label, total=total())
-        yield lambda: progress.advance(task)
-
-
-def _with_source(finding: Finding) -> Finding:
-    if not (place := finding.place):
-        return finding
-    return replace(finding, file=show_path(place.file), source=linecache.getline(*place).strip())
+    with Progress(*columns, console=console, transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task(label, total=total())
+        yield lambda: bar.advance(task)

@@ -5,22 +5,22 @@ import signal
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import psutil
 
 from durable_labs.errors import KitError, UsageError
-from durable_labs.model.causes import explain
+from durable_labs.model.causes import causes, explain
 from durable_labs.model.finding import Finding, Place
 from durable_labs.model.frames import first_place, is_project_file, places_in
 from durable_labs.model.records import from_json
 from durable_labs.processes.child import Child
-from durable_labs.processes.start import module_command
 from durable_labs.processes.untrusted import RAISED, STACK_SIGNAL
 from durable_labs.processes.watchdog import GB, Allowance, Watchdog, usage_of
-from durable_labs.replay.model import HistoryFile, Report, Setup, Verdict
+from durable_labs.replay.interpreter import launch_command
+from durable_labs.replay.model import HistoryFile, Inventory, Problem, Reach, Report, Setup, Verdict
 
 MEMORY_BYTES = GB
 STALL_SECONDS = 30
@@ -46,8 +46,14 @@ class FileJob(NamedTuple):
     """How many of the file's histories have a verdict."""
 
 
+Replayed = tuple[FileJob, Verdict, Reach]
+
+
 class Replaying:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, on_loaded: Callable[[Inventory], None]) -> None:
+        self._python, self._on_loaded = setup.python, on_loaded
+        self._is_spent = False
+        self._reach = Reach()
         self.jobs: deque[FileJob] = deque()
         self.has_grown = False
         """Whether it leaks memory, and should be replaced once its jobs are done."""
@@ -59,16 +65,23 @@ class Replaying:
         self._watchdog = Watchdog()
         self._stacks = tempfile.TemporaryFile()  # noqa: SIM115
         stacks = self._stacks.fileno()
-        command = module_command("durable_labs.replay.process", str(stacks))
-        self.child = Child.spawn(command, pass_fds=[stacks], env=_DEFAULTS | os.environ)
+        command = launch_command(setup.python, "durable_labs.replay.process", str(stacks))
+        try:
+            self.child = Child.spawn(command, pass_fds=[stacks], env=_DEFAULTS | os.environ)
+        except OSError as error:
+            raise UsageError(f"Cannot run {setup.python}: {error.strerror}.") from None
         self._process = psutil.Process(self.child.pid)
-        self.child.link.send(setup)
+        self.child.link.send([setup, causes()])
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.jobs) or self._own_files is None
 
     def give(self, job: FileJob) -> None:
         self.jobs.append(job)
         self.child.link.send([job.file, job.skip])
 
-    def hear(self, messages: list[Any]) -> Iterator[tuple[FileJob, Verdict]]:
+    def hear(self, messages: list[Any]) -> Iterator[Replayed]:
         """The verdicts in these messages, or the one that its death amounts to."""
         self._watchdog.progress()
         for report in from_json(messages, list[Report]):
@@ -79,20 +92,23 @@ class Replaying:
                     raise UsageError(report.text)
                 case "failed":
                     raise KitError(f"The kit failed while it replayed.\n{report.text}")
-                case "ready":
-                    self._own_files = set(report.files)
+                case "ready" if report.code:
+                    self._own_files = set(report.code.files)
+                    self._on_loaded(report.code)
                 case "began":
-                    self._replaying = report.verdict
+                    self._replaying, self._reach = report.verdict, report.reach or Reach()
                 case "verdict" if report.verdict:
-                    yield self._advance(), report.verdict
+                    yield self._advance(), report.verdict, report.reach or Reach()
                 case "done":
                     self.jobs.popleft()
-        if self.child.link.is_closed:
+                case "spent":
+                    self._is_spent = True
+        if self.child.link.is_closed and not self._is_spent:
             yield from self._verdict_of_death()
 
     def watch(self) -> None:
         """Stop it if it spins, stalls or holds too much memory."""
-        if not self.jobs:
+        if not self.is_busy:
             self._watchdog.progress()
         size = self.jobs[0].file.size if self.jobs else 0
         cpu = (_TASK_SECONDS if self._replaying else _OTHER_SECONDS) + size / _FILE_BYTES_A_SECOND
@@ -120,23 +136,26 @@ class Replaying:
         self.jobs[0] = job._replace(skip=job.skip + 1)
         return job
 
-    def _verdict_of_death(self) -> Iterator[tuple[FileJob, Verdict]]:
+    def _verdict_of_death(self) -> Iterator[Replayed]:
         if not self._started:
-            raise KitError("The replaying process did not start.")
+            raise UsageError(f"{self._python} did not start as Python 3.")
         finding = self._explain_end(self.child.end())
+        raised = self._read_stacks().partition(RAISED)[2]
+        if raised and not finding.place and not raised.startswith("SystemExit"):
+            raise KitError(f"The kit failed while it replayed.\n{self._read_stacks()}")
         happened = finding.message.partition("\n")[0]
         if self._own_files is None:
             where = f"{finding.file}:{finding.line}: " if finding.place else ""
             raise UsageError(f"{where}The code cannot be loaded. {happened}")
         if verdict := self._replaying:
-            verdict.verdict, verdict.finding = "crashed", finding
+            verdict.problems = [Problem("crashed", None, finding)]
             job = self._advance()
             if verdict.index is None:
                 self.jobs.popleft()
-            yield job, verdict
+            yield job, verdict, self._reach
         elif self.jobs:
             job = self.jobs.popleft()
-            yield job, Verdict(job.file.name).unreadable(f"reading it failed. {happened}")
+            yield job, Verdict(job.file.name).unreadable(f"reading it failed. {happened}"), Reach()
 
     def _read_stacks(self) -> str:
         return os.pread(self._stacks.fileno(), 10**7, 0).decode(errors="replace")

@@ -2,12 +2,12 @@
 
 import time
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 
 from durable_labs.processes.pool import Pool
 from durable_labs.processes.watchdog import TICK
-from durable_labs.replay.child import FileJob, Replaying
-from durable_labs.replay.model import HistoryFile, Setup, Verdict
+from durable_labs.replay.child import FileJob, Replayed, Replaying
+from durable_labs.replay.model import HistoryFile, Inventory, Setup
 
 _QUEUED_FILES = 16
 _QUEUED_BYTES = 500_000
@@ -17,20 +17,30 @@ _GATHER_SECONDS = 0.01
 
 
 def replay_all(
-    files: Iterable[HistoryFile], setup: Setup, width: int
-) -> Generator[tuple[FileJob, Verdict], None, None]:
+    files: Iterable[HistoryFile], setup: Setup, width: int, on_loaded: Callable[[Inventory], None]
+) -> Generator[Replayed, None, None]:
     """Verdicts as they come. Close the iterator to end the processes."""
     fresh = (FileJob(number, file) for number, file in enumerate(files))
     waiting: deque[FileJob] = deque()
     watched = 0.0
     with Pool[Replaying]() as pool:
+
+        def start() -> Replaying:
+            process = Replaying(setup, on_loaded)
+            pool.add(process, process.child)
+            return process
+
+        start()  # It loads the code while the first files are found.
         while True:
             while job := waiting.popleft() if waiting else next(fresh, None):
-                if not (process := _least_busy(pool, setup, width)):
+                process = _least_busy(pool)
+                if not process and len(pool.children) < width:
+                    process = start()
+                if not process:
                     waiting.appendleft(job)
                     break
                 process.give(job)
-            if not waiting and not any(process.jobs for process in pool.children):
+            if not waiting and not any(process.is_busy for process in pool.children):
                 return
 
             time.sleep(_GATHER_SECONDS)
@@ -46,12 +56,8 @@ def replay_all(
                 watched = time.monotonic()
 
 
-def _least_busy(pool: Pool[Replaying], setup: Setup, width: int) -> Replaying | None:
-    process = min(filter(_has_room, pool.children), key=lambda it: len(it.jobs), default=None)
-    if not process and len(pool.children) < width:
-        process = Replaying(setup)
-        pool.add(process, process.child)
-    return process
+def _least_busy(pool: Pool[Replaying]) -> Replaying | None:
+    return min(filter(_has_room, pool.children), key=lambda it: len(it.jobs), default=None)
 
 
 def _has_room(process: Replaying) -> bool:

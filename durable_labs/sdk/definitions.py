@@ -26,6 +26,16 @@ def workflow_definition(cls: type) -> workflow._Definition:
     return workflow._Definition.must_from_class(cls)
 
 
+def handler_of(run: Any, kind: str, name: str) -> Any:
+    """The definition that takes this signal or update, if any. `run` is a workflow's event loop."""
+    handlers = run._signals if kind == "signal" else run._updates
+    return handlers.get(name) or handlers.get(None)
+
+
+def payload_converter_of(run: Any) -> Any:
+    return run.workflow_payload_converter()
+
+
 def activity_name(function: Callable[..., Any]) -> str | None:
     return activity._Definition.must_from_callable(function).name
 

@@ -5,17 +5,19 @@ import math
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import Self
 
 from temporalio.client import WorkflowHistory
 from temporalio.converter import DataConverter
+from temporalio.plugin import SimplePlugin
 from temporalio.worker import (
+    Interceptor,
     Plugin,
     Replayer,
     ReplayerConfig,
     UnsandboxedWorkflowRunner,
     WorkflowReplayResult,
 )
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 from temporalio.workflow import NondeterminismError
 
 from durable_labs.history.codec import decode_values
@@ -23,18 +25,32 @@ from durable_labs.history.commands import Command, issued_commands, recorded_com
 from durable_labs.history.compare import (
     Outcome,
     explain_nondeterminism,
-    find_drift,
-    find_unrecorded,
 )
 from durable_labs.history.next_task import has_next_task, with_next_task
-from durable_labs.history.steps import History, event_kind
+from durable_labs.history.steps import History
 from durable_labs.model.causes import explain, explain_error
 from durable_labs.sdk.definitions import workflow_definition
+from durable_labs.sdk.executor import InlineExecutor
 from durable_labs.sdk.payloads import encodes_payloads
 from durable_labs.text import describe, shorten
-from durable_labs.tracing import source
+from durable_labs.tracing import observation, source
 from durable_labs.tracing.recorder import Trace
-from durable_labs.tracing.runner import ReplaySettings, TracedRunner, Tracer
+from durable_labs.tracing.runner import ReplaySettings, Tracer
+
+
+class _Tracing(SimplePlugin):
+    """The last plugin, so that it traces whichever runners the others chose."""
+
+    def __init__(self, tracer: Tracer, passthrough: Sequence[str]) -> None:
+        super().__init__("durable-labs")
+        self._tracer, self._passthrough = tracer, passthrough
+
+    def configure_replayer(self, config: ReplayerConfig) -> ReplayerConfig:
+        wrap = self._tracer.wrap
+        config["workflow_runner"] = wrap(config["workflow_runner"], *self._passthrough)
+        config["unsandboxed_workflow_runner"] = wrap(config["unsandboxed_workflow_runner"])
+        self.replayer_config = config
+        return config
 
 
 class Replays:
@@ -47,6 +63,9 @@ class Replays:
         inbox: asyncio.Queue[WorkflowHistory],
         results: AsyncIterator[WorkflowReplayResult],
     ) -> None:
+        self.workflows = config["workflows"]
+        self.observation = observation.Observation()
+        """That of the latest run."""
         self.names = {workflow_definition(cls).name for cls in config["workflows"]}
         self._converter, self._namespace = config["data_converter"], config["namespace"]
         self._tracer, self._inbox, self._results = tracer, inbox, results
@@ -61,38 +80,29 @@ class Replays:
         namespace: str = "default",
         passthrough: Sequence[str] = (),
         plugins: Sequence[Plugin] = (),
-    ) -> AsyncIterator[Self]:
+        interceptors: Sequence[Interceptor] = (),
+        sandboxed: bool = True,
+    ) -> AsyncIterator["Replays"]:
         inbox: asyncio.Queue[WorkflowHistory] = asyncio.Queue()
 
         async def histories() -> AsyncIterator[WorkflowHistory]:
             while True:
                 yield await inbox.get()
 
+        tracing = _Tracing(tracer, passthrough)
         replayer = Replayer(
             workflows=workflows,
-            workflow_runner=tracer.sandbox(*passthrough),
-            unsandboxed_workflow_runner=TracedRunner(UnsandboxedWorkflowRunner(), tracer),
+            workflow_runner=SandboxedWorkflowRunner() if sandboxed else UnsandboxedWorkflowRunner(),
+            workflow_task_executor=InlineExecutor(),
+            interceptors=interceptors,
             data_converter=converter,
             namespace=namespace,
-            plugins=plugins,
+            plugins=[*plugins, tracing],
             build_id="labs",
             debug_mode=True,
         )
         async with replayer.workflow_replay_iterator(histories()) as results:
-            yield cls(replayer.config(active_config=True), tracer, inbox, results)
-
-    async def replay(self, history: History) -> Outcome:
-        """An open run also takes the task that it would be given next."""
-        failure, issued = await self.run(history, look_ahead=True)
-        if failure:
-            return failure
-        recorded = recorded_commands(history)
-        if failure := await self.decode([*recorded, *issued], history):
-            return failure
-        outcome = find_drift(recorded, issued)
-        if history.open and not outcome.finding:
-            return find_unrecorded(recorded, issued)
-        return outcome
+            yield cls(tracing.replayer_config, tracer, inbox, results)
 
     async def decode(self, commands: list[Command], history: History) -> Outcome | None:
         """Undo any codec on their values, which it may write in many ways. Or say why not."""
@@ -112,6 +122,7 @@ class Replays:
 
         With `any_ids`, the code may give its activities other IDs than the history has.
         """
+        self.observation = observation.latest[0] = observation.Observation()
         if not self.names & {history.workflow.name, None}:
             happened = f"The code has no workflow of type `{history.workflow.name}`."
             return Outcome("unknown_workflow", None, explain("missing-workflow", happened)), []
@@ -120,13 +131,14 @@ class Replays:
         if look_ahead and has_next_task(history):
             events = with_next_task(history)
             live_from = events[-1].workflow_task_completed_event_attributes.started_event_id
-        elif all(event_kind(event) != "workflow_task_completed" for event in events):
+        elif not history.completed_tasks:
             return None, []  # No code has run yet, and the Replayer would wait for ever.
 
         self._tracer.traces.clear()
         ids = (step.id for step in history.steps if step.kind.endswith("activity"))
         queue = history.workflow.attributes.task_queue.name
-        self._tracer.replaying = ReplaySettings(queue, live_from, ids if any_ids else None)
+        run_id = history.run_ids[-1] if len(history.run_ids) > 1 else None
+        self._tracer.replaying = ReplaySettings(queue, self.observation, run_id, live_from, ids if any_ids else None)
         try:
             self._inbox.put_nowait(WorkflowHistory(history.workflow_id, events))
             failure = (await anext(self._results)).replay_failure

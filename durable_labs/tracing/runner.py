@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, cast
 
 from temporalio.worker import WorkflowInstance, WorkflowInstanceDetails, WorkflowRunner
-from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from durable_labs.model.causes import explain
 from durable_labs.model.finding import Finding
 from durable_labs.sdk.bridge import WorkflowActivation, WorkflowActivationCompletion
 from durable_labs.tracing import hooks, source
+from durable_labs.tracing.observation import Observation
 from durable_labs.tracing.recorder import Recorder, Trace, active
 
 Activate = Callable[[WorkflowActivation], WorkflowActivationCompletion]
@@ -22,6 +23,9 @@ class ReplaySettings(NamedTuple):
     """What the Replayer gets wrong about the run that it is given."""
 
     task_queue: str
+    observation: Observation
+    run_id: str | None = None
+    """The ID that a reset gave it."""
     live_from: float = math.inf
     """Tasks from this event on never ran, so they are run as new, and take patched paths."""
     activity_ids: Iterator[str] | None = None
@@ -48,14 +52,16 @@ class Tracer:
         hooks.wrap_workflow_functions()
 
     def sandbox(self, *passthrough: str) -> WorkflowRunner:
-        restrictions = SandboxRestrictions.default.with_passthrough_modules(
-            "durable_labs", *passthrough
-        )
-        # In debug mode the SDK allows this itself, but not through a wrapper.
-        members = restrictions.invalid_module_members
-        members = members.with_child_unrestricted("__builtins__", "breakpoint")
-        sandbox = SandboxedWorkflowRunner(replace(restrictions, invalid_module_members=members))
-        return TracedRunner(sandbox, self)
+        return self.wrap(SandboxedWorkflowRunner(), *passthrough)
+
+    def wrap(self, runner: WorkflowRunner, *passthrough: str) -> WorkflowRunner:
+        if isinstance(runner, SandboxedWorkflowRunner):
+            rules = runner.restrictions.with_passthrough_modules("durable_labs", *passthrough)
+            # In debug mode the SDK allows this itself, but not through a wrapper.
+            members = rules.invalid_module_members
+            members = members.with_child_unrestricted("__builtins__", "breakpoint")
+            runner = replace(runner, restrictions=replace(rules, invalid_module_members=members))
+        return TracedRunner(runner, self)
 
 
 class TracedRunner(WorkflowRunner):
@@ -89,7 +95,11 @@ class _TracedInstance:
         place = source.defined_at(det.defn.run_fn)
         self._recorder = Recorder(place, settings.activity_ids if settings else None)
         tracer.traces.setdefault(det.info.run_id, self._recorder.trace)
-        info = replace(det.info, task_queue=settings.task_queue) if settings else det.info
+        info = det.info
+        if settings:
+            info = replace(info, task_queue=settings.task_queue, run_id=settings.run_id or info.run_id)
+            settings.observation.recorder = self._recorder
+            settings.observation.seed = det.randomness_seed
         interceptors = [*det.interceptor_classes, hooks.Inbound]
         with self._recording():
             self._inner = runner.create_instance(
@@ -108,7 +118,20 @@ class _TracedInstance:
             completion = tracer.activate(self._inner.activate, activation)
         if any(job.HasField("remove_from_cache") for job in activation.jobs):
             return completion
+        try:
+            self._record(activation, completion)
+        except Exception as error:
+            if tracer.replaying:
+                tracer.replaying.observation.fault = error
+            raise
+        return completion
 
+    def _record(
+        self, activation: WorkflowActivation, completion: WorkflowActivationCompletion
+    ) -> None:
+        tracer, recorder = self._tracer, self._recorder
+        if tracer.replaying:
+            tracer.replaying.observation.note_messages(activation)
         commands = completion.successful.commands
         recorder.end(activation, commands)
         if completion.HasField("failed"):
@@ -119,7 +142,6 @@ class _TracedInstance:
             tracer.traces[activation.run_id] = recorder.trace
         ended = any(command.HasField("complete_workflow_execution") for command in commands)
         recorder.look_for_mistakes(ended, tracer.report)
-        return completion
 
     @contextmanager
     def _recording(self) -> Iterator[None]:
