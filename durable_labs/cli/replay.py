@@ -39,7 +39,9 @@ class _WithSettings(click.Command):
             if "address" in given:
                 settings.pop("paths", None)
             ctx.default_map = {
-                options[key].name or "": value for key, value in settings.items() if key not in replaced
+                options[key].name or "": value
+                for key, value in settings.items()
+                if key not in replaced
             }
         return super().parse_args(ctx, args)
 
@@ -60,30 +62,53 @@ def _kind(option: click.Parameter) -> type:
     metavar="FILE_OR_MODULE",
     help="The workflows: a file, folder, module, package or module:Class. Repeatable.",
 )
-@click.option("--python", metavar="PATH", help="The project's interpreter. Default: the active or nearest environment.")
+@click.option(
+    "--python",
+    metavar="PATH",
+    help="The project's interpreter. Default: the active or nearest environment.",
+)
 @click.option("--lab", metavar="LAB", help="Use your answer to this lab as the code.")
 @click.option("--from", "source", type=PATH, metavar="DIR", help="Find the lab's file under DIR.")
 @click.option("--data-converter", metavar="MODULE:NAME", help="The workers' DataConverter.")
 @click.option("--codec", metavar="MODULE:NAME", help="The workers' PayloadCodec.")
-@click.option("--interceptor", "interceptors", multiple=True, metavar="MODULE:NAME", help="A worker interceptor.")
+@click.option(
+    "--interceptor",
+    "interceptors",
+    multiple=True,
+    metavar="MODULE:NAME",
+    help="A worker interceptor.",
+)
 @click.option("--plugin", "plugins", multiple=True, metavar="MODULE:NAME", help="A worker plugin.")
 @click.option("--passthrough", multiple=True, metavar="MODULE", help="Pass it through the sandbox.")
 @click.option("--unsandboxed", is_flag=True, help="For workers that run without the sandbox.")
 @click.option("--build-id", metavar="ID", help="This code's build. Runs pinned to it must pass.")
 @click.option("--workflow-id", metavar="ID", help="For histories that do not hold their own.")
 @click.option("--address", metavar="HOST:PORT", help="Fetch histories from this server.")
-@click.option("--namespace", metavar="NAME", help="The runs' namespace. Default: the Temporal CLI's.")
+@click.option(
+    "--namespace", metavar="NAME", help="The runs' namespace. Default: the Temporal CLI's."
+)
 @click.option("--query", metavar="FILTER", help="Fetch only runs that match this list filter.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Fetch at most N runs.")
-@click.option("--sample", type=click.IntRange(1), metavar="N", help="Fetch at most N runs of each type.")
+@click.option(
+    "--sample", type=click.IntRange(1), metavar="N", help="Fetch at most N runs of each type."
+)
 @click.option("--allow-empty", is_flag=True, help="Pass when there is no history to replay.")
 @click.option("--save", type=PATH, metavar="DIR", help="Keep the fetched histories in DIR.")
 @click.option("--strict/--no-strict", help="Fail on drift too.")
 @click.option("--accepted", type=PATH, metavar="FILE", help="Differences that were reviewed.")
 @click.option("--accept", is_flag=True, help="Add the differences found to the --accepted file.")
 @click.option("--coverage", type=OUTPUT, help="Write the lines that ran, as coverage.py's data.")
-@click.option("--min-coverage", type=click.FloatRange(0, 100), metavar="PERCENT", help="Fail if fewer of the workflows' lines ran.")
-@click.option("--github/--no-github", default=lambda: os.environ.get("GITHUB_ACTIONS") == "true", help="Print annotations. Default: on in GitHub Actions.")
+@click.option(
+    "--min-coverage",
+    type=click.FloatRange(0, 100),
+    metavar="PERCENT",
+    help="Fail if fewer of the workflows' lines ran.",
+)
+@click.option(
+    "--github/--no-github",
+    default=lambda: os.environ.get("GITHUB_ACTIONS") == "true",
+    help="Print annotations. Default: on in GitHub Actions.",
+)
 @click.option(
     "--jobs",
     type=click.IntRange(1),
@@ -116,7 +141,12 @@ def replay(**given: Any) -> int:
     _check(options, outputs)
     setup = _setup(options)
     runs = options.address and Selection(
-        options.address, setup.namespace, options.query, options.limit, options.sample, options.allow_empty
+        options.address,
+        setup.namespace,
+        options.query,
+        options.limit,
+        options.sample,
+        options.allow_empty,
     )
     console = console_beside(*outputs)
     own_files = [*outputs, *filter(None, [options.accepted])]
@@ -202,7 +232,9 @@ def _setup(options: SimpleNamespace) -> "Setup":
         root, python = Course.find().root, python or sys.executable
     namespace = options.namespace or os.environ.get("TEMPORAL_NAMESPACE")
     # Reading the profile takes the SDK, which is slow to import.
-    if not namespace and (options.address or options.data_converter or options.codec or options.plugins):
+    if not namespace and (
+        options.address or options.data_converter or options.codec or options.plugins
+    ):
         from durable_labs.sdk.connection import configured_namespace
 
         namespace = configured_namespace()

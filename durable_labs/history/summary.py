@@ -6,10 +6,12 @@ from itertools import groupby
 
 from temporalio.api.history.v1 import HistoryEvent
 
+from durable_labs.history.builds import builds, pinned_build
 from durable_labs.history.listing import attributes, show_fields, type_name
 from durable_labs.history.standing import standing, why
 from durable_labs.history.steps import HARMLESS, History, Step, event_kind
 from durable_labs.history.values import (
+    chain,
     cut,
     seconds,
     show_payloads,
@@ -106,14 +108,22 @@ class Summary:
     def facts(self) -> list[str]:
         history, started = self.history, self.history.workflow.attributes
         facts = [f"ID {history.workflow_id}", f"{len(history.events):,} events"]
+        if history.run_ids:
+            facts.insert(1, f"run {history.run_ids[-1]}")
         if self.timed:
             facts.append(f"started {show_time(history.workflow.began)}")
         if parent := started.parent_workflow_execution.workflow_id:
             facts.append(f"child of {parent}")
         if started.attempt > 1:
             facts.append(f"attempt {started.attempt}")
-        elif started.continued_execution_run_id:
-            facts.append("continues an earlier run")
+        if earlier := started.continued_execution_run_id:
+            facts.append(f"continues run {earlier}")
+        if len(history.run_ids) > 1:
+            facts.append(f"reset from run {history.run_ids[-2]}")
+        if ran_on := builds(history):
+            facts.append(f"build {cut(' then '.join(ran_on), self.limit)}")
+        if pinned := pinned_build(history):
+            facts.append(f"pinned to {pinned}")
         return facts
 
     def after(self, event: HistoryEvent) -> str:
@@ -139,7 +149,8 @@ class Summary:
         rows = [Row("start", run.name, self._input(run), "plain", run.events[:1])]
         rows += map(self._step, history.steps)
         if last := [event for event in run.events if event.event_id == run.end_event_id]:
-            rows.append(Row("end", "", self._outcome(run) or " completed", self.tone, last))
+            text = self._outcome(run) or " completed"
+            rows.append(Row("end", "", text, self.tone, last, self._details(run)))
         told = {event.event_id for row in rows for event in row.events}
         for event in history.events:
             if event.event_id not in told and (event.event_id == self.mark or not _routine(event)):
@@ -177,6 +188,9 @@ class Summary:
         took = show_roughly((step.ended or 0) - step.began) if measured else ""
         if step.status == "completed":
             return (f" → {values}" if values else "") + (f" in {took}" if took else "")
+        if step.status == "continued as new":
+            next_type = attributes(step.events[-1]).workflow_type.name
+            return f" continued as new: {next_type}({values})"
         said = values or why(step.events[-1], step.failure, self.limit)
         after = f" after {took}" if took and step.status != "fired" else ""
         return f" {step.status}{after}" + (f": {said}" if said else "")
@@ -199,6 +213,20 @@ class Summary:
                 remarks[-1] += f"; the one before failed: {error}"
             elif kind in ("activity_task_cancel_requested", "nexus_operation_cancel_requested"):
                 remarks.append(f"asked to cancel at event {event.event_id}")
+        return remarks + self._details(step)
+
+    def _details(self, step: Step) -> list[str]:
+        """The values that a failure and its causes carry."""
+        remarks = []
+        for link in chain(step.failure):
+            error, timeout = link.application_failure_info, link.timeout_failure_info
+            for label, details in (
+                (f"details of {error.type or 'the failure'}", error.details),
+                ("details of the cancellation", link.canceled_failure_info.details),
+                ("last heartbeat", timeout.last_heartbeat_details),
+            ):
+                if details.payloads:
+                    remarks.append(f"{label}: {show_payloads(details.payloads, self.limit)}")
         return remarks
 
     def _event(self, event: HistoryEvent) -> Row:

@@ -16,10 +16,9 @@ from durable_labs.model.causes import causes, explain
 from durable_labs.model.finding import Finding, Place
 from durable_labs.model.frames import first_place, is_project_file, places_in
 from durable_labs.model.records import from_json
-from durable_labs.processes.child import Child
 from durable_labs.processes.untrusted import RAISED, STACK_SIGNAL
 from durable_labs.processes.watchdog import GB, Allowance, Watchdog, usage_of
-from durable_labs.replay.interpreter import launch_command
+from durable_labs.replay.interpreter import launch
 from durable_labs.replay.model import HistoryFile, Inventory, Problem, Reach, Report, Setup, Verdict
 
 MEMORY_BYTES = GB
@@ -65,11 +64,8 @@ class Replaying:
         self._watchdog = Watchdog()
         self._stacks = tempfile.TemporaryFile()  # noqa: SIM115
         stacks = self._stacks.fileno()
-        command = launch_command(setup.python, "durable_labs.replay.process", str(stacks))
-        try:
-            self.child = Child.spawn(command, pass_fds=[stacks], env=_DEFAULTS | os.environ)
-        except OSError as error:
-            raise UsageError(f"Cannot run {setup.python}: {error.strerror}.") from None
+        options = {"pass_fds": [stacks], "env": _DEFAULTS | os.environ}
+        self.child = launch(setup.python, "durable_labs.replay.process", str(stacks), **options)
         self._process = psutil.Process(self.child.pid)
         self.child.link.send([setup, causes()])
 

@@ -5,8 +5,10 @@ import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from durable_labs.errors import UsageError
+from durable_labs.processes.child import Child
 
 
 def find_python(named: str | None) -> str:
@@ -19,8 +21,13 @@ def find_python(named: str | None) -> str:
     return next((str(it / "bin/python") for it in _environments() if _has_sdk(it)), sys.executable)
 
 
-def launch_command(python: str, module: str, *arguments: str) -> list[str]:
-    return [python, str(Path(__file__).with_name("launch.py")), module, *arguments]
+def launch(python: str, module: str, *arguments: str, **options: Any) -> Child:
+    """Run one of the kit's modules there."""
+    script = str(Path(__file__).with_name("launch.py"))
+    try:
+        return Child.spawn([python, script, module, *arguments], **options)
+    except OSError as error:
+        raise UsageError(f"Cannot run {python}: {error.strerror}.") from None
 
 
 def _environments() -> Iterator[Path]:
@@ -30,7 +37,10 @@ def _environments() -> Iterator[Path]:
     for folder in (Path.cwd(), *Path.cwd().parents):
         for name in (".venv", "venv", "env"):
             # In a shared folder such as /tmp, anyone could have put one.
-            if os.access(folder / name, os.X_OK) and (folder / name).stat().st_uid in (0, os.getuid()):
+            if os.access(folder / name, os.X_OK) and (folder / name).stat().st_uid in (
+                0,
+                os.getuid(),
+            ):
                 yield folder / name
 
 

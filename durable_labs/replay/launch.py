@@ -17,8 +17,8 @@ from pathlib import Path
 OLDEST_SDK = (1, 20)
 
 
-def tell(kind: str, text: str = "") -> None:
-    os.write(0, json.dumps({"kind": kind, "text": text}).encode() + b"\n")
+def tell(parent: int, kind: str, text: str = "") -> None:
+    os.write(parent, json.dumps({"kind": kind, "text": text}).encode() + b"\n")
 
 
 def find_obstacle() -> str:
@@ -35,10 +35,11 @@ def find_obstacle() -> str:
 def main() -> None:
     here = Path(__file__).resolve().parent
     sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != here]
+    parent = os.dup(0)
     gc.disable()  # Importing makes many objects and little garbage.
-    tell("loading")
+    tell(parent, "loading")
     if obstacle := find_obstacle():
-        tell("refused", obstacle)
+        tell(parent, "refused", obstacle)
         return
     spec = importlib.util.spec_from_file_location("durable_labs", here.parent / "__init__.py")
     assert spec and spec.loader
@@ -47,7 +48,7 @@ def main() -> None:
     try:
         runpy.run_module(sys.argv.pop(1), run_name="__main__")
     except Exception:
-        tell("failed", traceback.format_exc())
+        tell(parent, "failed", traceback.format_exc())
 
 
 if __name__ == "__main__":

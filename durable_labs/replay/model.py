@@ -1,12 +1,21 @@
 """What the command and its processes tell each other."""
 
-from dataclasses import dataclass, field
 import sys
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from durable_labs.model.finding import Finding, Place
 
-VERDICTS = ("ok", "pinned", "drift", "dropped", "nondeterministic", "crashed", "unknown_workflow", "unreadable")
+VERDICTS = (
+    "ok",
+    "pinned",
+    "drift",
+    "dropped",
+    "nondeterministic",
+    "crashed",
+    "unknown_workflow",
+    "unreadable",
+)
 """The mildest first."""
 
 
@@ -163,7 +172,9 @@ class Inventory:
 class Report:
     """What a replaying process tells the command."""
 
-    kind: Literal["loading", "refused", "ready", "began", "progress", "verdict", "done", "spent", "failed"]
+    kind: Literal[
+        "loading", "refused", "ready", "began", "progress", "verdict", "done", "spent", "failed"
+    ]
     """A process is spent when it could not undo what a history changed."""
     text: str = ""
     code: Inventory | None = None

@@ -60,7 +60,10 @@ class Patches:
         if call.id is None:
             advice = "its ID is worked out as the code runs, so its runs are not counted"
         elif needed_by:
-            step, advice = "keep", f"keep it. Open runs that need {need}: {needed_by:,} of {open_runs:,}"
+            step, advice = (
+                "keep",
+                f"keep it. Open runs that need {need}: {needed_by:,} of {open_runs:,}",
+            )
         elif failed:
             advice = f"these histories cannot show who needs {need}: {failed:,} did not replay"
         elif not open_runs and not self._has_every_open_run:

@@ -69,7 +69,9 @@ class Process:
                 code = await self._load(stack)
             except (Exception, SystemExit) as error:
                 why = project.explain_load(error)
-                self._send(Report("refused", why) if why else Report("failed", traceback.format_exc()))
+                self._send(
+                    Report("refused", why) if why else Report("failed", traceback.format_exc())
+                )
                 return
             gc.freeze()
             gc.set_threshold(10_000)
@@ -152,7 +154,9 @@ class Process:
             ran=seen.recorder is not None,
             handlers=sorted({f"{message.kind} {message.name}" for message in seen.messages}),
             old_branches=sorted(seen.old_branches),
-            markers=sorted({it.id for it in patches if not marker_detail(it.attributes, "deprecated")}),
+            markers=sorted(
+                {it.id for it in patches if not marker_detail(it.attributes, "deprecated")}
+            ),
             lines=self._lines.take_new(),
         )
 

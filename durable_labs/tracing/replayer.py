@@ -138,7 +138,9 @@ class Replays:
         ids = (step.id for step in history.steps if step.kind.endswith("activity"))
         queue = history.workflow.attributes.task_queue.name
         run_id = history.run_ids[-1] if len(history.run_ids) > 1 else None
-        self._tracer.replaying = ReplaySettings(queue, self.observation, run_id, live_from, ids if any_ids else None)
+        self._tracer.replaying = ReplaySettings(
+            queue, self.observation, run_id, live_from, ids if any_ids else None
+        )
         try:
             self._inbox.put_nowait(WorkflowHistory(history.workflow_id, events))
             failure = (await anext(self._results)).replay_failure

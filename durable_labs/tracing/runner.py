@@ -97,7 +97,9 @@ class _TracedInstance:
         tracer.traces.setdefault(det.info.run_id, self._recorder.trace)
         info = det.info
         if settings:
-            info = replace(info, task_queue=settings.task_queue, run_id=settings.run_id or info.run_id)
+            info = replace(
+                info, task_queue=settings.task_queue, run_id=settings.run_id or info.run_id
+            )
             settings.observation.recorder = self._recorder
             settings.observation.seed = det.randomness_seed
         interceptors = [*det.interceptor_classes, hooks.Inbound]
