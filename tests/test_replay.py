@@ -51,6 +51,9 @@ def test_unchanged_code_replays_open_and_closed_runs(saved):
         "event_id": None,
         "finding": None,
         "notes": [],
+        "run_id": rows[0]["run_id"],
+        "pinned_to": None,
+        "problems": [],
     }
 
 
@@ -163,8 +166,9 @@ def test_the_command_stops_what_cpu_time_cannot(
     monkeypatch.setattr(child, limit, {"MEMORY_BYTES": 300_000_000, "STALL_SECONDS": 2}[limit])
     write_shop(tmp_path, for_bob(statement), ("@workflow.defn", "@workflow.defn(sandboxed=False)"))
     setup = Setup((str(tmp_path / "shop"),))
-    ada, bob, cy = (verdict for _, verdict in replay_all(find_sources([saved / "runs"]), setup, 1))
-    assert (ada.verdict, bob.finding.code, cy.verdict) == ("ok", code, "ok")
+    replayed = replay_all(find_sources([saved / "runs"]), setup, 1, lambda code: None)
+    ada, [bob], cy = (verdict.problems for _, verdict, _ in replayed)
+    assert (ada, bob.finding.code, cy) == ([], code, [])
     assert bob.finding.file.endswith("flows.py")
 
 
@@ -205,7 +209,7 @@ def test_bad_files_get_one_line_each_and_the_rest_run(saved, tmp_path):
         (tmp_path / name).write_text(content)
     with (tmp_path / "huge.json").open("r+b") as file:
         file.truncate(100_000_001)
-    done = labs("replay", tmp_path, "--code", "shop.flows", cwd=saved)
+    done = labs("replay", tmp_path, "--code", "shop.flows", "--no-github", cwd=saved)
     for name, (_, cause) in bad.items():
         [line] = [line for line in done.stdout.splitlines() if name in line]
         assert f"{name}: {cause}" in line

@@ -19,7 +19,16 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkerTuner
 from temporalio.worker._activity import _ActivityWorker
 
 from durable_labs.judge.running.server import Server
-from durable_labs.sdk import bridge, definitions, heartbeats, payloads, signals, testing, workers
+from durable_labs.sdk import (
+    bridge,
+    connection,
+    definitions,
+    heartbeats,
+    payloads,
+    signals,
+    testing,
+    workers,
+)
 
 began, may_end = [], []
 
@@ -157,3 +166,13 @@ async def test_an_environment_skips_time_on_a_server_that_is_running(client):
 
 def test_the_sdk_has_a_debugger_for_workflows():
     assert issubclass(testing.workflow_debugger(), pdb.Pdb)
+
+
+def test_settings_come_from_where_the_temporal_cli_takes_them(tmp_path, monkeypatch):
+    (tmp_path / "temporal.toml").write_text('[profile.default]\nnamespace = "school"\n')
+    (tmp_path / "ca.pem").write_text("a certificate")
+    monkeypatch.delenv("TEMPORAL_NAMESPACE", raising=False)
+    monkeypatch.setenv("TEMPORAL_CONFIG_FILE", str(tmp_path / "temporal.toml"))
+    monkeypatch.setenv("TEMPORAL_TLS_CA", str(tmp_path / "ca.pem"))
+    assert connection.configured_namespace() == "school"
+    assert connection.configuration()["tls"].server_root_ca_cert == b"a certificate"

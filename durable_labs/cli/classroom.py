@@ -9,16 +9,23 @@ from durable_labs.cli.options import PATH
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
+
+def _configured_namespace() -> str:
+    if not click.get_current_context().params.get("address"):
+        return "default"
+    from durable_labs.sdk.connection import configured_namespace
+
+    return configured_namespace()
+
+
 _unconfined_option = click.option(
     "--unconfined", is_flag=True, help="Run without bubblewrap. Only on a disposable machine."
 )
 _namespace_option = click.option(
     "--namespace",
-    default="default",
-    envvar="TEMPORAL_NAMESPACE",
+    default=_configured_namespace,
     metavar="NAME",
-    help="The server's namespace.",
-    show_default=True,
+    help="The server's namespace. Default: the Temporal CLI's.",
 )
 
 

@@ -50,7 +50,7 @@ def explain_nondeterminism(
     rows = [f"  event  {'the history recorded':<30} your code asked for"]
     for i in range(max(0, index - _ROWS_BEFORE), index + 1):
         left, right = (_label(command, with_ids and i == index) for command in pairs[i])
-        event = pairs[i][0].event_id if pairs[i][0] else ""
+        event = step.event_id if (step := pairs[i][0]) else ""
         rows.append(f"{'✗' if i == index else ' '} {event:>5}  {left:<30} {right}")
     finding = explain("nondeterminism", "\n".join(rows), new.place if new else waiting)
     rest = [command for command, _ in pairs[index:] if command]

@@ -30,7 +30,7 @@ def _describe(cls: type) -> WorkflowCode:
     handlers = [f"signal {name}" for name in definition.signals if name]
     handlers += [f"update {name}" for name in definition.updates if name]
     # Replay runs neither queries nor validators.
-    never = [query.fn for query in definition.queries.values()]
+    never: list[object] = [query.fn for query in definition.queries.values()]
     never += [update.validator for update in definition.updates.values()]
     methods = [method for _, method in inspect.getmembers(cls, inspect.isfunction)]
     codes = [inspect.unwrap(method).__code__ for method in methods if method not in never]

@@ -23,9 +23,10 @@ def tell(parent: int, kind: str, text: str = "") -> None:
 
 def find_obstacle() -> str:
     try:
-        from temporalio.service import __version__ as version
+        import temporalio.service
     except ImportError as error:
         return f"{sys.executable} cannot import temporalio ({error}). Name another with --python."
+    version = temporalio.service.__version__
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_SDK:
         needed = ".".join(map(str, OLDEST_SDK))
         return f"{sys.executable} has temporalio {version}, and this needs {needed} or later."

@@ -9,7 +9,7 @@ from typing import Any
 from temporalio.converter import PayloadConverter
 
 from durable_labs.history.steps import History
-from durable_labs.model.finding import Finding
+from durable_labs.model.finding import Finding, Place
 from durable_labs.replay.model import Problem
 from durable_labs.sdk.definitions import handler_of, payload_converter_of
 from durable_labs.text import describe, shorten
@@ -71,7 +71,15 @@ def _explain(
         "If your workers have a data converter, name it with --data-converter."
     )
     finding = Finding(f"undecodable-{kind}", f"{happened}\n{_WHY[kind]}", fix)
-    return finding.at(source.defined_at(handler.fn))
+    return finding.at(_signature(handler.fn))
+
+
+def _signature(function: object) -> Place | None:
+    """The line of its `def`, below any decorators."""
+    if not (place := source.defined_at(function)):
+        return None
+    lines = enumerate(linecache.getlines(place.file)[place.line - 1 :], place.line)
+    return next((Place(place.file, number) for number, text in lines if "def " in text), place)
 
 
 def _decoding_error(

@@ -65,7 +65,7 @@ def load_interceptor(reference: str) -> Interceptor:
 
     class Giving(Interceptor):
         def workflow_interceptor_class(self, input: object) -> type[WorkflowInboundInterceptor]:
-            return value
+            return cast(type[WorkflowInboundInterceptor], value)
 
     return Giving()
 

@@ -2,10 +2,11 @@
 
 import difflib
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import tomllib
 
 from durable_labs.errors import UsageError
 from durable_labs.files import show_path
