@@ -1,11 +1,12 @@
 """`labs replay` beside the SDK's own loop, and how it grows with events and with files.
 
 The histories are recorded from real runs the first time, and kept in .labs/benchmarks/replay.
+With --python, both sides replay in that interpreter, on its SDK.
 """
 
+import argparse
 import asyncio
 import json
-import resource
 import shutil
 import subprocess
 import sys
@@ -16,16 +17,21 @@ from functools import partial
 import psutil
 import replay_orders as orders
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
-from timing import ENVIRONMENT, LABS, ROOT, medians, seconds
+from timing import ENVIRONMENT, LABS, ROOT, compare, medians, seconds
 
 from durable_labs.history.files import read_history, to_json
 from durable_labs.history.steps import History
 from durable_labs.judge.running.server import Server
 
-DATA = ROOT / ".labs/benchmarks/replay"
-BATCH = 100
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--size", type=int, default=2000, help="histories, a multiple of 20")
+parser.add_argument("--python", default=sys.executable)
+OPTIONS = parser.parse_args()
+
+DATA = ROOT / f".labs/benchmarks/replay/{OPTIONS.size}"
+BATCH = OPTIONS.size // 20
 """Runs recorded at once. The last of 20 batches is run by older code, and must fail replay."""
-ROUNDS = {"start-up": 0, "5000": 100, "50000": 1000}
+ROUNDS = {"start-up": 0, "short": BATCH, "long": 10 * BATCH}
 
 
 async def record():
@@ -66,7 +72,17 @@ async def record():
 
 def labs(*paths):
     code = ROOT / "benchmarks/replay_orders.py"
-    return [*LABS, "replay", *paths, "--code", code, "--json", DATA / "labs.out"]
+    return [
+        *LABS,
+        "replay",
+        *paths,
+        "--code",
+        code,
+        "--python",
+        OPTIONS.python,
+        "--json",
+        DATA / "labs.out",
+    ]
 
 
 def verdicts():
@@ -74,28 +90,16 @@ def verdicts():
 
 
 def side_by_side():
-    sdk = [sys.executable, ROOT / "benchmarks/replay_sdk.py", DATA / "orders", DATA / "sdk.out"]
-    cpu = {}
-
-    def measure(name, command):
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        took = seconds(command, exits=(0, 1))
-        cpu[name] = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-        return took
-
-    theirs, ours = medians(
-        partial(measure, "sdk", sdk), partial(measure, "labs", labs(DATA / "orders")), rounds=3
-    )
+    sdk = [OPTIONS.python, ROOT / "benchmarks/replay_sdk.py", DATA / "orders", DATA / "sdk.out"]
+    print(f"{OPTIONS.size:,} histories on {psutil.cpu_count()} cores")
+    compare({"the SDK's loop": sdk, "labs replay": labs(DATA / "orders")}, exits=(0, 1))
     rows, failed = verdicts(), set(json.loads((DATA / "sdk.out").read_text()))
     agree = sum(
         row["verdict"]
         == ("nondeterministic" if read_history(ROOT / row["file"]).run_id in failed else "ok")
         for row in rows
     )
-    print(f"{len(rows):,} histories on {psutil.cpu_count()} cores, whole process, median of 3")
-    print(f"  the SDK's loop  {theirs:6.2f} s  ({cpu['sdk']:.1f} s of CPU)")
-    print(f"  labs replay     {ours:6.2f} s  ({cpu['labs']:.1f} s of CPU)")
-    print(f"  {theirs / ours:.2f} times faster")
+    print("  temporalio", json.loads((DATA / "labs.out").read_text())["temporalio"])
     print(f"  {agree:,} of {len(rows):,} verdicts agree; {len(failed)} are nondeterministic")
     return agree == len(rows) == 20 * BATCH and len(failed) == BATCH
 
@@ -113,7 +117,7 @@ def by_events():
 def by_files():
     print("Peak resident memory, of the command and its processes together")
     files = sorted((DATA / "orders").iterdir())
-    for paths in (files[:200], [DATA / "orders"], [DATA / "orders"] * 4):
+    for paths in (files[: 2 * BATCH], [DATA / "orders"], [DATA / "orders"] * 4):
         process = psutil.Popen(labs(*paths), env=ENVIRONMENT, stdout=subprocess.DEVNULL)
         peak = 0
         while process.poll() is None:

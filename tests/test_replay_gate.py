@@ -105,8 +105,8 @@ def test_every_sdk_gives_the_same_verdicts_and_lines(version, project, dev_serve
     assert version == "locked" or report["temporalio"].startswith(version)
     assert problems(report, "closed") == [
         ("dropped", "the signal `vote`", line("def vote")),
-        ("drift", "the input of memo stage", line("upsert_memo")),
-        ("drift", "the input of activity store", line('"seats"')),
+        ("drift", "the value of memo stage", line("upsert_memo")),
+        ("drift", "the input of activity store", line("gather")),
         ("drift", "the signal's target", line('"clerk"')),
         ("drift", "the next run's type", line("continue_as_new")),
         ("drift", "the memo `kept` of continue as new", line("continue_as_new")),
@@ -253,7 +253,7 @@ def test_annotations_point_at_the_line(project):
     write(project, SEATS)
     done = labs("replay", cwd=project, GITHUB_ACTIONS="true", GITHUB_WORKSPACE=str(project.parent))
     [annotation] = done.stderr.splitlines()
-    where = f"file={project.name}/flows.py,line={line('seats')}"
+    where = f"file={project.name}/flows.py,line={line('gather')}"
     assert annotation.startswith(f"::error {where},title=drift%3A 2 histories::At event")
 
 

@@ -20,6 +20,7 @@ _OTHER_NAMES = {
     "upsert": "the list of search attributes",
     "memo": "the list of memos",
 }
+_VALUES = {"return": "the result", "memo": "the value of {}"}
 _TARGETS = {"signal to": "the signal's target", "cancel of": "the workflow to cancel"}
 
 
@@ -68,7 +69,7 @@ def in_arguments(old: Command, new: Command) -> Iterator[Difference]:
     if old.kind in _NAMES and old.name != new.name:
         yield Difference(old, new, _NAMES[old.kind], old.name, new.name)
     if values := _differing(old.values, new.values):
-        what = "the result" if old.kind == "return" else f"the input of {old}"
+        what = _VALUES.get(old.kind, "the input of {}").format(old)
         yield Difference(old, new, what, *values)
 
 

@@ -34,9 +34,23 @@ class _Reading:
         self.event_id = 0
         self.payloads = Payloads()
         self.losses: dict[str, list[int]] = defaultdict(list)
+        self.maps: list[tuple[Fields, Any]] = []
+        """Those whose values are messages, with their class."""
+        self.entries = 0
+        """How many losses, payloads and maps it has been told of."""
 
     def lose(self, what: str) -> None:
+        self.entries += 1
         self.losses[what].append(self.event_id)
+
+    def payload(self, saved: Any) -> Fields:
+        self.entries += 1
+        return self.payloads.read(saved, self.event_id)
+
+    def map(self, values: Fields, kind: Any) -> Fields:
+        self.entries += 1
+        self.maps.append((values, kind))
+        return values
 
 
 class _Invalid(ValueError):
@@ -60,6 +74,8 @@ def parse_events(saved: list[Any]) -> tuple[Sequence[HistoryEvent], list[str]]:
     if len(notes) > _MAX_NOTES:
         notes[_MAX_NOTES:] = [f"{len(notes) - _MAX_NOTES} more kinds of field were left out"]
     try:
+        for values, kind in reading.maps:  # Protobuf 3 takes no dict as a map's value.
+            values.update({k: kind(**v) for k, v in values.items() if isinstance(v, dict)})
         return Events(events=events).events, notes
     except (TypeError, ValueError) as error:
         raise ValueError(f"an event holds a value that its field cannot: {error}") from None
@@ -86,13 +102,13 @@ def _message(descriptor: Any) -> _Convert:
         case "google.protobuf.Duration":
             return _duration
         case "temporal.api.common.v1.Payload":
-            return lambda saved, reading: reading.payloads.read(saved, reading.event_id)
+            return lambda saved, reading: reading.payload(saved)
         case name if name.startswith("google.protobuf."):
-            kind = symbol_database.Default().GetSymbol(name)
-            return lambda saved, _: ParseDict(saved, kind())
+            return lambda saved, _: ParseDict(saved, _class_of(descriptor)())
 
     # Filled as keys are met, for messages refer to themselves and most fields never occur.
-    known: dict[str, tuple[str, _Convert]] = {}
+    # Each has its name, its reader, and the last value that it read, which is often the next too.
+    known: dict[str, list[Any]] = {}
     is_payloads = descriptor.full_name == "temporal.api.common.v1.Payloads"
 
     def convert(saved: Any, reading: _Reading) -> Fields:
@@ -100,20 +116,26 @@ def _message(descriptor: Any) -> _Convert:
             saved = {"payloads": saved}
         fields = {}
         for key, value in saved.items():
-            if value is None:
-                continue
             if key not in known:
                 field = descriptor.fields_by_camelcase_name.get(key)
                 if not (field := field or descriptor.fields_by_name.get(key)):
                     if value and value != "0":
                         reading.lose(f"the unknown field `{shorten(key, 60)}` was left out")
                     continue
-                known[key] = field.name, _field(field)
-            name, read = known[key]
+                known[key] = [field.name, _field(field), ..., None]
+            name, read, last_saved, last_read = memory = known[key]
             try:
-                fields[name] = (
-                    value if read is _text and type(value) is str else read(value, reading)
-                )
+                if read is _integer and type(value) is str:
+                    fields[name] = int(value)
+                elif read is _text and type(value) is str:
+                    fields[name] = value
+                elif value == last_saved and type(value) is type(last_saved):
+                    fields[name] = last_read
+                elif value is not None:
+                    entries = reading.entries
+                    fields[name] = result = read(value, reading)
+                    if entries == reading.entries:
+                        memory[2:] = value, result
             except _Invalid:
                 raise
             except (AttributeError, TypeError, ValueError, OverflowError, ParseError):
@@ -125,13 +147,20 @@ def _message(descriptor: Any) -> _Convert:
 
 def _field(field: Any) -> _Convert:
     if field.message_type and field.message_type.GetOptions().map_entry:
-        entry = _single(field.message_type.fields_by_name["value"])
-        return lambda saved, reading: {k: entry(v, reading) for k, v in saved.items()}
+        value = field.message_type.fields_by_name["value"]
+        entry, kind = _single(value), value.message_type and _class_of(value.message_type)
+        return lambda saved, reading: reading.map(
+            {k: entry(v, reading) for k, v in saved.items()}, kind
+        )
     item = _single(field)
     # Protobuf 6 brought the first of these, and 7 dropped the second.
     if field.is_repeated if hasattr(field, "is_repeated") else field.label == field.LABEL_REPEATED:
         return lambda saved, reading: [item(value, reading) for value in _exactly(list, saved)]
     return item
+
+
+def _class_of(descriptor: Any) -> Any:
+    return symbol_database.Default().GetSymbol(descriptor.full_name)
 
 
 def _single(field: Any) -> _Convert:
@@ -191,12 +220,13 @@ def _integer(saved: Any, _: _Reading) -> int:
 def _timestamp(saved: Any, _: _Reading) -> Fields:
     if not (match := _TIME.fullmatch(saved)):
         raise ValueError
-    return {"seconds": _epoch(match[1] + match[3]), "nanos": _nanos(match[2])}
+    time, fraction, zone = match.groups("0")
+    return {"seconds": _epoch(time, zone), "nanos": int(fraction.ljust(9, "0"))}
 
 
 @lru_cache(maxsize=64)
-def _epoch(time: str) -> int:
-    return int(datetime.fromisoformat(time.replace("Z", "+00:00")).timestamp())
+def _epoch(time: str, zone: str) -> int:
+    return int(datetime.fromisoformat(time + zone.replace("Z", "+00:00")).timestamp())
 
 
 def _duration(saved: Any, _: _Reading) -> Fields:

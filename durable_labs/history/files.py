@@ -8,8 +8,6 @@ from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-from temporalio.client import WorkflowHistory
-
 from durable_labs.errors import UsageError
 from durable_labs.history.events import event_id, parse_events
 from durable_labs.history.steps import History, event_kind
@@ -89,6 +87,8 @@ def read_history(path: Path) -> History:
 
 def to_json(history: History) -> str:
     """The standard form, with the workflow ID that the time-skipping server leaves out."""
+    from temporalio.client import WorkflowHistory  # Slow to import, and reading does not need it.
+
     history.events[0].workflow_execution_started_event_attributes.workflow_id = history.workflow_id
     return WorkflowHistory(history.workflow_id, history.events).to_json() + "\n"
 

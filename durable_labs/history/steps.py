@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from temporalio.api.common.v1 import Payload
@@ -107,6 +107,8 @@ _ENDINGS = {
     "signaled": "completed",
     "cancel_requested": "completed",
 }
+_FOLLOWING = {"activity_task_started", "activity_task_completed", "timer_fired", "timer_canceled"}
+"""The commonest events that begin no step."""
 _LINKS = ("scheduled_event_id", "initiated_event_id", "started_event_id", "accepted_event_id")
 
 
@@ -179,13 +181,13 @@ class History:
     def extend(self, events: Iterable[HistoryEvent]) -> None:
         for event in events:
             self.events.append(event)
-            if kind := event_kind(event):
-                attributes = getattr(event, f"{kind}_event_attributes")
+            if which := event.WhichOneof("attributes"):
+                kind, attributes = which.removesuffix("_event_attributes"), getattr(event, which)
                 if kind.startswith("workflow_task_"):
                     self._follow_task(event, kind, attributes)
                 elif kind == "workflow_properties_modified":
                     self.memo_events.append(event)
-                elif not self._begin(event, kind, attributes):
+                elif kind in _FOLLOWING or not self._begin(event, kind, attributes):
                     self._advance(event, kind, attributes)
 
     def _follow_task(self, event: HistoryEvent, kind: str, attributes: Any) -> None:
@@ -274,7 +276,7 @@ class History:
             step = self._updates.get(a.meta.update_id)
             a = a.outcome
         else:
-            step = self._by_event.get(next((getattr(a, k) for k in _LINKS if hasattr(a, k)), 0))
+            step = self._by_event.get(next((getattr(a, k) for k in _having(type(a), _LINKS)), 0))
         if step is None:
             return
         step.events.append(event)
@@ -282,15 +284,25 @@ class History:
             return
         if kind.endswith("_started"):
             step.started, step.attempts = seconds(event.event_time), getattr(a, "attempt", 1)
-        elif status := next((s for end, s in _ENDINGS.items() if kind.endswith(end)), None):
-            if hasattr(a, "failure") and a.HasField("failure"):
+        elif status := _status_after(kind):
+            if _having(type(a), ("failure",)) and a.HasField("failure"):
                 step.failure = a.failure
             step.status = "failed" if step.failure and status == "completed" else status
             step.ended, step.end_event_id = seconds(event.event_time), event.event_id
-            for name in ("result", "success", "input"):
-                if hasattr(a, name) and a.HasField(name):
+            for name in _having(type(a), ("result", "success", "input")):
+                if a.HasField(name):
                     value = getattr(a, name)
                     step.outputs = [value] if isinstance(value, Payload) else value.payloads
+
+
+@cache
+def _having(attributes: Any, names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name in attributes.DESCRIPTOR.fields_by_name]
+
+
+@cache
+def _status_after(kind: str) -> str | None:
+    return next((status for end, status in _ENDINGS.items() if kind.endswith(end)), None)
 
 
 HARMLESS = {

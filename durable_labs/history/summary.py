@@ -1,7 +1,9 @@
 """A history in words: what the run did, and how it ended or what it waits for."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 
 from temporalio.api.history.v1 import HistoryEvent
@@ -34,29 +36,41 @@ _TONES = {
 _ENDS, _TROUBLES, _LONG_INPUT = 15, 10, 40
 
 
-@dataclass(frozen=True)
+@dataclass
 class Row:
     """One line of the summary."""
 
     kind: str
     name: str
-    text: str
-    """What follows the name: its input, and what came of it."""
+    tell: Callable[[], tuple[str, list[str]]] = field(repr=False)
+    """Gives its text and its remarks. Most rows of a long summary are never asked."""
     tone: str
     """good, bad, open or plain."""
     events: list[HistoryEvent] = field(repr=False)
-    remarks: list[str] = field(default_factory=list)
     lasts: bool = False
     """Whether it spans time."""
     open: bool = False
     attempts: int = 0
+
+    @cached_property
+    def _told(self) -> tuple[str, list[str]]:
+        return self.tell()
+
+    @property
+    def text(self) -> str:
+        """What follows the name: its input, and what came of it."""
+        return self._told[0]
+
+    @property
+    def remarks(self) -> list[str]:
+        return self._told[1]
 
     @property
     def event_id(self) -> int:
         return self.events[0].event_id
 
     def holds(self, event_id: int | None) -> bool:
-        return any(event.event_id == event_id for event in self.events)
+        return event_id is not None and any(event.event_id == event_id for event in self.events)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}".strip() + self.text
@@ -146,18 +160,25 @@ class Summary:
 
     def _rows(self) -> list[Row]:
         history, run = self.history, self.history.workflow
-        rows = [Row("start", run.name, self._input(run), "plain", run.events[:1])]
+        rows = [Row("start", run.name, lambda: (self._input(run), []), "plain", run.events[:1])]
         rows += map(self._step, history.steps)
         if last := [event for event in run.events if event.event_id == run.end_event_id]:
             text = self._outcome(run) or " completed"
-            rows.append(Row("end", "", text, self.tone, last, self._details(run)))
-        told = {event.event_id for row in rows for event in row.events}
+            rows.append(Row("end", "", lambda: (text, self._details(run)), self.tone, last))
+        told = {id(event) for row in rows for event in row.events}
         for event in history.events:
-            if event.event_id not in told and (event.event_id == self.mark or not _routine(event)):
+            if id(event) not in told and (not _routine(event) or event.event_id == self.mark):
                 rows.append(self._event(event))
         return sorted(rows, key=lambda row: row.event_id)
 
     def _step(self, step: Step) -> Row:
+        lasts = step.end_event_id != step.event_id
+        tone = _TONES.get(step.status, "bad") if lasts or step.kind in _RETURNS else "plain"
+        tone = "plain" if step.pending and not self.history.open else tone
+        told = (step.kind, step.name, lambda: self._tell(step), tone, step.events)
+        return Row(*told, lasts=lasts, open=step.pending, attempts=step.attempts)
+
+    def _tell(self, step: Step) -> tuple[str, list[str]]:
         given = self._input(step) if step.kind in _CALLED else ""
         if step.kind == "upsert":
             given = f" = {show_payloads(step.inputs, self.limit)}"
@@ -165,19 +186,14 @@ class Summary:
             given = f" {dict(show_fields(step.events[0], self.limit)).get('details', '')}"
         if step.kind in ("child", "signal to"):
             given += f" [{cut(step.id, self.limit)}]"
-        lasts = step.end_event_id != step.event_id
-        tone = _TONES.get(step.status, "bad") if lasts or step.kind in _RETURNS else "plain"
-        tone = "plain" if step.pending and not self.history.open else tone
-        text = given + self._outcome(step)
-        told = (step.kind, step.name, text, tone, step.events, self._remarks(step))
-        return Row(*told, lasts=lasts, open=step.pending, attempts=step.attempts)
+        return given + self._outcome(step), self._remarks(step)
 
     def _input(self, step: Step) -> str:
         """Many workflows hand one long argument to every step. It is shown once."""
         text = show_payloads(step.inputs)
         if self.limit and len(text) > _LONG_INPUT:
             first = self._inputs.setdefault(text, step.event_id)
-            text = text if first == step.event_id else f"as at event {first}"
+            text = text if first >= step.event_id else f"as at event {first}"
         return f"({cut(text, self.limit)})"
 
     def _outcome(self, step: Step) -> str:
@@ -236,16 +252,20 @@ class Summary:
             said = why(event, getattr(attributes(event), "failure", None), self.limit)
             cause = getattr(attributes(event), "cause", None)
             status, tone = (HARMLESS[cause], "plain") if cause in HARMLESS else (status, "bad")
-            return Row("workflow task", "", f" {status}: {said}", tone, [event])
+            return Row("workflow task", "", lambda: (f" {status}: {said}", []), tone, [event])
         fields = [f"{k}={v}" for k, v in show_fields(event) if not k.endswith("_event_id")]
         return Row(
-            "event", type_name(event), cut(" ".join(["", *fields]), self.limit), "plain", [event]
+            "event",
+            type_name(event),
+            lambda: (cut(" ".join(["", *fields]), self.limit), []),
+            "plain",
+            [event],
         )
 
 
 def _routine(event: HistoryEvent) -> bool:
     """Workflow tasks that went well, and the search attribute that an SDK adds beside a patch."""
+    if event_kind(event) in _ROUTINE:
+        return True
     upserted = event.upsert_workflow_search_attributes_event_attributes.search_attributes
-    return event_kind(event) in _ROUTINE or list(upserted.indexed_fields) == [
-        "TemporalChangeVersion"
-    ]
+    return list(upserted.indexed_fields) == ["TemporalChangeVersion"]

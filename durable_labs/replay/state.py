@@ -19,7 +19,13 @@ from temporalio.converter import PayloadCodec
 from durable_labs.model.frames import is_project_file
 
 _PLAIN = (str, bytes, int, float, bool, type(None))
-_ONE_WAY: tuple[type, ...] = (GeneratorType, itertools.cycle, type(iter([])), type(iter(())), type(iter(range(0))))
+_ONE_WAY: tuple[type, ...] = (
+    GeneratorType,
+    itertools.cycle,
+    type(iter([])),
+    type(iter(())),
+    type(iter(range(0))),
+)
 
 
 class State:
