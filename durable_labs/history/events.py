@@ -114,7 +114,7 @@ def _message(descriptor: Any) -> _Convert:
     def convert(saved: Any, reading: _Reading) -> Fields:
         if is_payloads and isinstance(saved, list):
             saved = {"payloads": saved}
-        fields = {}
+        fields: Fields = {}
         for key, value in saved.items():
             if key not in known:
                 field = descriptor.fields_by_camelcase_name.get(key)

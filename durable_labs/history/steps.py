@@ -276,7 +276,9 @@ class History:
             step = self._updates.get(a.meta.update_id)
             a = a.outcome
         else:
-            step = self._by_event.get(next((getattr(a, k) for k in _having(type(a), _LINKS)), 0))
+            step = self._by_event.get(
+                next((getattr(a, k) for k in _having(a.DESCRIPTOR, _LINKS)), 0)
+            )
         if step is None:
             return
         step.events.append(event)
@@ -285,19 +287,19 @@ class History:
         if kind.endswith("_started"):
             step.started, step.attempts = seconds(event.event_time), getattr(a, "attempt", 1)
         elif status := _status_after(kind):
-            if _having(type(a), ("failure",)) and a.HasField("failure"):
+            if _having(a.DESCRIPTOR, ("failure",)) and a.HasField("failure"):
                 step.failure = a.failure
             step.status = "failed" if step.failure and status == "completed" else status
             step.ended, step.end_event_id = seconds(event.event_time), event.event_id
-            for name in _having(type(a), ("result", "success", "input")):
+            for name in _having(a.DESCRIPTOR, ("result", "success", "input")):
                 if a.HasField(name):
                     value = getattr(a, name)
                     step.outputs = [value] if isinstance(value, Payload) else value.payloads
 
 
 @cache
-def _having(attributes: Any, names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if name in attributes.DESCRIPTOR.fields_by_name]
+def _having(descriptor: Any, names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name in descriptor.fields_by_name]
 
 
 @cache

@@ -42,8 +42,8 @@ class Row:
 
     kind: str
     name: str
-    tell: Callable[[], tuple[str, list[str]]] = field(repr=False)
-    """Gives its text and its remarks. Most rows of a long summary are never asked."""
+    tell: str | Callable[[], tuple[str, list[str]]] = field(repr=False)
+    """Its text, or what gives that and its remarks. Most rows of a long summary are never asked."""
     tone: str
     """good, bad, open or plain."""
     events: list[HistoryEvent] = field(repr=False)
@@ -54,7 +54,7 @@ class Row:
 
     @cached_property
     def _told(self) -> tuple[str, list[str]]:
-        return self.tell()
+        return (self.tell, []) if isinstance(self.tell, str) else self.tell()
 
     @property
     def text(self) -> str:
@@ -160,7 +160,7 @@ class Summary:
 
     def _rows(self) -> list[Row]:
         history, run = self.history, self.history.workflow
-        rows = [Row("start", run.name, lambda: (self._input(run), []), "plain", run.events[:1])]
+        rows = [Row("start", run.name, self._input(run), "plain", run.events[:1])]
         rows += map(self._step, history.steps)
         if last := [event for event in run.events if event.event_id == run.end_event_id]:
             text = self._outcome(run) or " completed"
@@ -252,12 +252,12 @@ class Summary:
             said = why(event, getattr(attributes(event), "failure", None), self.limit)
             cause = getattr(attributes(event), "cause", None)
             status, tone = (HARMLESS[cause], "plain") if cause in HARMLESS else (status, "bad")
-            return Row("workflow task", "", lambda: (f" {status}: {said}", []), tone, [event])
+            return Row("workflow task", "", f" {status}: {said}", tone, [event])
         fields = [f"{k}={v}" for k, v in show_fields(event) if not k.endswith("_event_id")]
         return Row(
             "event",
             type_name(event),
-            lambda: (cut(" ".join(["", *fields]), self.limit), []),
+            cut(" ".join(["", *fields]), self.limit),
             "plain",
             [event],
         )

@@ -1,6 +1,7 @@
 """Record runs of flows.py with this interpreter's SDK: record.py ADDRESS FOLDER QUEUE."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -67,3 +68,4 @@ async def main(address, folder, queue):
 
 
 asyncio.run(asyncio.wait_for(main(*sys.argv[1:]), 120))
+os._exit(0)  # Older SDKs can abort while the interpreter shuts down.
