@@ -1,5 +1,6 @@
 """The class page and the feedback pages, as real chromium draws them."""
 
+import os
 import random
 from dataclasses import replace
 
@@ -103,8 +104,9 @@ def test_two_thousand_students_open_and_sort_quickly(tmp_path):
             scores: all('#students tbody b').map(e => Number(e.textContent))}""",
     )
     assert seen["scores"] == sorted(grade.score for grade, _ in outcomes)
-    assert seen["sorted"] < 2000
-    assert seen["opened"] < 5000  # This includes the browser's own start, on a busy machine.
+    # The browser gets only its share of a machine that has more work than cores.
+    crowding = max(1, os.getloadavg()[0] / os.cpu_count())
+    assert max(seen["opened"], seen["sorted"]) < 2000 * crowding
 
 
 def test_a_copy_is_shown_to_the_instructor_alone_and_changes_no_mark(tmp_path):

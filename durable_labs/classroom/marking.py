@@ -114,7 +114,8 @@ class Marking:
         title = grade.student.person.name or key
         if grade.status in WITHHELD:
             title += " (not final)"
-        sources = {lab.id: Answer.read(folder / lab.file_name).source for lab in self.labs}
+        answers = {lab.id: Answer.read(folder / lab.file_name) for lab in self.labs}
+        sources = {id: answer.source for id, answer in answers.items() if answer.data}
         hidden = {(lab.id, check.name) for lab in self.labs for check in lab.checks if check.hidden}
         feedback = partial(
             render, "feedback.html", title=title, sources=sources, hidden=hidden, **about

@@ -127,9 +127,10 @@ def _answers(
     lab: LabSpec, students: Sequence[Student], store: Store
 ) -> Iterator[tuple[Student | None, str]]:
     """The solution comes first, so that those who have it are set beside it."""
-    yield None, Answer.read(lab.solution).source
-    for student in students:
-        yield student, Answer.read(store.feedback(student.key) / lab.file_name).source
+    files = [(student, store.feedback(student.key) / lab.file_name) for student in students]
+    for student, path in [(None, lab.solution), *files]:
+        if (answer := Answer.read(path)).data:
+            yield student, answer.source
 
 
 def _distribution(scores: Sequence[float], top: int) -> list[Bar]:
