@@ -14,6 +14,8 @@ def printable(text: str) -> str:
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252, with any line endings."""
+    if not data:
+        return ""
     from bs4.dammit import UnicodeDammit  # Slow to import, and `labs list` decodes nothing.
 
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
