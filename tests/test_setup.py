@@ -115,7 +115,7 @@ def test_on_musl_it_says_why_there_is_no_test_server(monkeypatch):
 MACHINES = {
     "intel-mac": ("darwin", "x86_64", ["macosx_13_0_x86_64"]),
     "arm-mac": ("darwin", "arm64", ["macosx_13_0_arm64"]),
-    "arm-linux": ("linux", "aarch64", [f"manylinux_2_{it}_aarch64" for it in range(17, 32)]),
+    "arm-linux": ("linux", "aarch64", ["manylinux_2_28_aarch64", "manylinux2014_aarch64"]),
 }
 
 
