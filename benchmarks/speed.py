@@ -26,7 +26,7 @@ from durable_labs.course import Course
 from durable_labs.course.variants import wrong_variants
 
 COURSE = Course(ROOT)
-TIME_SKIPPING = [lab for lab in COURSE.labs if "dev_server=True" not in lab.grader.read_text()]
+TIME_SKIPPING = [lab for lab in COURSE.labs if not lab.front_matter.get("dev_server")]
 """The other labs wait in real time."""
 ROWS = ("labs", "course", "cold", "failure", "quick")
 MAKE_GRADE = ["make", "grade", f"LABS={shlex.join(LABS)}"]
