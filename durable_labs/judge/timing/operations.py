@@ -10,7 +10,8 @@ from durable_labs.history.steps import History, Step
 from durable_labs.history.values import chain, seconds, show_failure
 from durable_labs.judge.diagnosis.hangs import Raised
 from durable_labs.judge.timing.readiness import Readiness
-from durable_labs.model.causes import explain_error
+from durable_labs.model.causes import explain_error, recognise
+from durable_labs.model.finding import Finding
 
 Pending = PendingNexusOperationInfo
 
@@ -58,10 +59,15 @@ def _has_news(step: Step, readiness: Readiness) -> bool:
 
 
 def _raise_if_retried_for_ever(step: Step, info: Pending) -> None:
-    if info.attempt >= _ATTEMPTS and info.HasField("last_attempt_failure"):
-        failure = info.last_attempt_failure
-        subject = f"The handler of `{step.name}` fails each time, and is still being retried:"
-        error = show_failure(list(chain(failure))[-1])
-        raise Raised(
-            explain_error(error, "endless-retries", subject, None), step, failure, certain=True
-        )
+    failure = info.last_attempt_failure
+    went_unanswered = failure.nexus_handler_failure_info.type == "UPSTREAM_TIMEOUT"
+    if info.attempt < _ATTEMPTS or went_unanswered or not info.HasField("last_attempt_failure"):
+        return
+    subject = f"The handler of `{step.name}` fails each time, and is still being retried:"
+    error = show_failure(list(chain(failure))[-1])
+    if recognise(error):
+        finding = explain_error(error, "endless-retries", subject, None)
+    else:
+        fix = "Fix the error or, if it is permanent, raise an `OperationError` in its place."
+        finding = Finding("endless-retries", f"{subject} {error}", fix)
+    raise Raised(finding, step, failure, certain=True)
