@@ -16,7 +16,7 @@ verify: dev-server ## Prove the graders against stubs, solutions and variants (L
 	@$(LABS) verify $(LAB)
 
 bench: $(LABS) ## Measure speed beside the baselines. Keep the machine quiet
-	for script in speed first_failure replay classroom; do $(BIN)/python benchmarks/$$script.py || exit; done
+	for script in speed first_failure replay replay_fetch history classroom class_page; do $(BIN)/python benchmarks/$$script.py || exit; done
 
 mutants: $(LABS) ## Grade mechanical mutants of the solutions (LAB=103 for one)
 	@$(INSTALL) add mutmut==3.10.0
