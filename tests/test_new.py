@@ -29,7 +29,7 @@ def test_a_new_lab_is_proved_as_it_stands(course):
 
 def test_a_new_course_has_a_makefile_and_its_own_kit(course):
     done = subprocess.run(["make", "-n", "verify"], cwd=course.root, capture_output=True, text=True)
-    assert "--editable ./kit" in done.stdout, done.stderr
+    assert "./kit/durable_labs/student/setup.sh kit" in done.stdout, done.stderr
     assert __version__ in (course.root / "kit/durable_labs/__init__.py").read_text()
 
 

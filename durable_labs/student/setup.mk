@@ -1,12 +1,13 @@
-# The learner's targets, for a folder that holds the kit's source: a clone or a hand-out.
+# The learner's targets, for a folder that holds the kit's source: a clone, a hand-out or a course.
 # PYTHON=... names the Python to use, and UV= uses pip although uv is present.
+KIT ?= .
 LABS := .venv/bin/labs
 SETUP := $(LABS)
-INSTALL := sh durable_labs/student/setup.sh
+INSTALL := sh $(KIT)/durable_labs/student/setup.sh
 
-include durable_labs/student/workspace/Makefile
+include $(KIT)/durable_labs/student/workspace/Makefile
 
-$(LABS): requirements.lock
+$(LABS): $(KIT)/requirements.lock
 	@$(INSTALL) kit
 	@touch $@
 

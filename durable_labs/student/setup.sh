@@ -1,14 +1,15 @@
 #!/bin/sh
-# Install the kit that is in the current folder into .venv. Make runs this; see setup.mk.
+# Install the kit that this file is part of into ./.venv. Make runs this; see setup.mk.
 #
 #   setup.sh check       succeed if .venv works and belongs to this folder
 #   setup.sh kit         install the kit, first making .venv anew if the check fails
 #   setup.sh add ARG...  install more packages
 set -eu
+source=${0%/durable_labs/student/setup.sh}
 
 is_sound() {
     test -x .venv/bin/python &&
-        test "$(cat .venv/lib/*/site-packages/*durable_labs.pth 2>/dev/null)" -ef .
+        test "$(cat .venv/lib/*/site-packages/*durable_labs.pth 2>/dev/null)" -ef "$source"
 }
 
 fail() {
@@ -57,9 +58,9 @@ add() {
 kit() {
     is_sound || create
     echo "Installing the kit into .venv. This needs the network, and can take a few minutes." >&2
-    add -r requirements.lock
-    add --no-deps --no-build-isolation --editable .
-    .venv/bin/python -m compileall -q durable_labs
+    add -r "$source/requirements.lock"
+    add --no-deps --no-build-isolation --editable "$source"
+    .venv/bin/python -m compileall -q "$source/durable_labs"
 }
 
 PYTHON=${PYTHON-}
