@@ -161,6 +161,11 @@ class Worker:
             await self._processes.skipper.settle()
             await self._kill()
 
+    async def kill(self) -> None:
+        """Kill it at once. `stop` would wait for ever on a local activity that is held."""
+        self._require_restarts()
+        await self._kill()
+
     async def _kill(self) -> None:
         self._processes.skipper.workers.queues.clear()
         await self._end(self.host)
