@@ -109,7 +109,7 @@ def test_readme(shell):
     [*first, this_suite], beyond = examples("README")
     assert this_suite == "make test"
 
-    untouched, stub, _, solved = shell.run(first, {"make grade": 2, "make grade LAB=101": 2})
+    untouched, stub, _, solved = shell.run(first, {"make grade LAB=101": 2})
     assert ("lab101_first_activity.md" in untouched, "[todo]" in stub) == (True, True)
     assert "10 / 10 points" in solved
     replayed, graded = shell.run(beyond)
