@@ -12,6 +12,8 @@ _UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 def is_every_minute(cron: str, *, in_schedule: bool) -> bool:
     """A Schedule's may also have a comment, a year, a second before those, or an offset."""
     text = cron.partition("#")[0] if in_schedule else cron
+    if in_schedule and "?" in text:  # Only a cron workflow takes it for `*`.
+        return False
     fields = re.sub(r"^(CRON_)?TZ=\S+", "", text.strip()).lower().split()
     if len(fields) == 2 and fields[0] == "@every":
         return _seconds(fields[1].partition("/")[0] if in_schedule else fields[1]) == 60
