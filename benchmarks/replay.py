@@ -133,6 +133,7 @@ if __name__ == "__main__":
         print("Recording the histories, once…", flush=True)
         asyncio.run(record())
     agreed = side_by_side()
-    by_events()
+    if OPTIONS.python == sys.executable:  # Older SDKs cannot replay these cancelled timers.
+        by_events()
     by_files()
     sys.exit(not agreed)
