@@ -38,9 +38,14 @@ async def send_receipt(order: Order) -> None:
     await notices.post(order.id, f"You paid {order.cents}")
 
 
+@activity.defn
+async def send_reminder(order: Order) -> None:
+    await notices.post(order.id, f"You owe {order.cents}")
+
+
 @workflow.defn
 class OrderWorkflow:
-    """The repaired code. The bad build left `send_receipt` out."""
+    """The repaired code. The bad build ran `send_reminder` in place of `send_receipt`."""
 
     def __init__(self) -> None:
         self.confirmed = self.dispatched = False
@@ -90,7 +95,7 @@ async def main(*words: str) -> None:
                 client,
                 task_queue="labs",
                 workflows=[OrderWorkflow],
-                activities=[charge, send_receipt],
+                activities=[charge, send_receipt, send_reminder],
                 build_id=build_id,
             ).run()
         case ("recover", build_id):

@@ -5,16 +5,23 @@ from datetime import timedelta
 from types import ModuleType
 from typing import Any
 
-from temporalio import workflow
+from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.worker import Worker
 
 from durable_labs.host import calls
 
+TIMEOUT = timedelta(hours=1)
+
+
+@activity.defn
+async def send_reminder(order: dict[str, Any]) -> None:
+    pass
+
 
 @workflow.defn(name="OrderWorkflow", sandboxed=False)
 class BadOrder:
-    """It sends no receipt."""
+    """It sends a reminder in place of the receipt."""
 
     def __init__(self) -> None:
         self.confirmed = self.dispatched = False
@@ -35,7 +42,8 @@ class BadOrder:
     @workflow.run
     async def run(self, order: dict[str, Any]) -> list[str]:
         await workflow.wait_condition(lambda: self.confirmed)
-        await workflow.execute_activity("charge", order, start_to_close_timeout=timedelta(hours=1))
+        await workflow.execute_activity("charge", order, start_to_close_timeout=TIMEOUT)
+        await workflow.execute_activity(send_reminder, order, start_to_close_timeout=TIMEOUT)
         await workflow.wait_condition(lambda: self.dispatched)
         return self.notes
 
@@ -54,7 +62,7 @@ def worker(lab: ModuleType, client: Client, build_id: str, is_bad: bool) -> Work
         client,
         task_queue="labs",
         workflows=[BadOrder if is_bad else lab.OrderWorkflow, SurveyWorkflow],
-        activities=[lab.charge, lab.send_receipt],
+        activities=[lab.charge, lab.send_receipt, send_reminder],
         activity_executor=ThreadPoolExecutor(4),
         build_id=build_id,
     )

@@ -35,7 +35,7 @@ async def send_receipt(order: Order) -> None:
 
 @workflow.defn
 class OrderWorkflow:
-    """The repaired code. The bad build left `send_receipt` out."""
+    """The repaired code. The bad build ran `send_reminder` in place of `send_receipt`."""
 
     def __init__(self) -> None:
         self.confirmed = self.dispatched = False
