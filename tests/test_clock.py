@@ -1,5 +1,7 @@
 """Skipping time on a real time-skipping server, with no worker and no learner's code."""
 
+import socket
+import sys
 from contextlib import closing
 from datetime import timedelta
 
@@ -74,3 +76,13 @@ async def test_time_goes_from_deadline_to_deadline(client):
     assert (begun(), round((skipper.now() - began) / DAY)) == (["1"], 2)
     assert not await skipper.until(lambda _: False)
     assert (begun(), round((skipper.now() - began) / DAY)) == (["1", "3"], 3)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can do it")
+async def test_a_servers_port_is_kept_from_others_before_it_listens():
+    with (
+        closing(Server()) as server,
+        socket.socket() as another,
+        pytest.raises(OSError, match="use"),
+    ):
+        another.bind(("127.0.0.1", int(server.address.rpartition(":")[2])))

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 from contextlib import ExitStack
 from typing import Self
 
@@ -18,8 +19,14 @@ from durable_labs.sdk import runtime
 
 class Server:
     def __init__(self) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._port: int = probe.getsockname()[1]
+        # While this is bound, no other judge is given the port, and so none takes our server for
+        # its own. Only Linux lets the server bind it too.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", 0))
+        self._port: int = self._reservation.getsockname()[1]
+        if sys.platform != "linux":
+            self._reservation.close()
         self.address = f"127.0.0.1:{self._port}"
         self._service: ServiceClient | None = None
         self.is_private = False
@@ -46,6 +53,7 @@ class Server:
 
     def close(self) -> None:
         self._lifeline.close()
+        self._reservation.close()
 
     def _program(self) -> str:
         return server_binary()
