@@ -24,11 +24,17 @@ class Syntax:
         return None
 
     def mention(self, pattern: str, within: str) -> int | None:
-        """The last line where such code begins, in the function of that name if one is given."""
+        """The last line where such code begins, in the function of that name if one is given.
+
+        A pattern such as `id=` finds a keyword argument.
+        """
         function = self._function(self.definition(within) or 0)
         nodes = self._nodes if not within else ast.walk(function) if function else ()
-        code = (n for n in nodes if isinstance(n, ast.stmt | ast.expr | ast.ExceptHandler))
-        lines = (n.lineno for n in code if re.match(pattern, ast.unparse(n).strip()))
+        code = (
+            n for n in nodes if isinstance(n, ast.stmt | ast.expr | ast.ExceptHandler | ast.keyword)
+        )
+        wanted = (n for n in code if pattern.endswith("=") or not isinstance(n, ast.keyword))
+        lines = (n.lineno for n in wanted if re.match(pattern, ast.unparse(n).strip()))
         return max(lines, default=None)
 
     def enclosing_loop(self, line: int) -> int | None:
@@ -71,6 +77,30 @@ class Syntax:
                 found.insert(0, node.lineno)
         return found
 
+    def decision(self, handler: int) -> int | None:
+        """The test in the `except` on this line that decides whether an error is raised again."""
+        parts = self._handler_parts(handler)
+        if not any(isinstance(it, ast.Raise) for it in parts):
+            return None
+        tests = (it for it in parts if isinstance(it, ast.If | ast.Match))
+        return min((it.lineno for it in tests if any(map(_leaves, ast.walk(it)))), default=None)
+
+    def singles_out(self, handler: int, error_type: str) -> bool:
+        """Whether the `except` on this line names this type of error."""
+        parts = self._handler_parts(handler)
+        return any(isinstance(it, ast.Constant) and it.value == error_type for it in parts)
+
+    def guard(self, line: int) -> int | None:
+        """The `if` or `except` that leads straight to the `return` or `raise` on this line."""
+        statement = self._statement(line)
+        for node in self._nodes if _leaves(statement) else ():
+            if isinstance(node, ast.If | ast.ExceptHandler) and statement in node.body:
+                return node.lineno
+        return None
+
+    def in_one_function(self, line: int, other: int) -> bool:
+        return self._function(line) is self._function(other)
+
     def update_across_await(self) -> int | None:
         """A line such as `self.total += await ...`, in a function that can run twice at once."""
         target: ast.expr
@@ -88,6 +118,10 @@ class Syntax:
             if waits and function and _is_shared(target, function) and not _is_main(function):
                 return node.lineno
         return None
+
+    def _handler_parts(self, line: int) -> list[ast.AST]:
+        handlers = (n for n in self._nodes if isinstance(n, ast.ExceptHandler) and n.lineno == line)
+        return [part for handler in handlers for part in ast.walk(handler)]
 
     def _statement(self, line: int) -> ast.stmt | None:
         around = [n for n in self._nodes if isinstance(n, ast.stmt) and _spans(n, line)]
@@ -118,6 +152,10 @@ class Syntax:
 
 def _spans(node: ast.stmt, line: int) -> bool:
     return node.lineno <= line <= (node.end_lineno or 0)
+
+
+def _leaves(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Raise | ast.Return | ast.Continue | ast.Break)
 
 
 def _own_parts(node: ast.AST | None) -> Iterator[ast.AST]:
