@@ -1,8 +1,10 @@
 from durable_labs.judge import (
     Definition,
+    Failed,
     Lab,
     Mention,
     Run,
+    Step,
     activity,
     check,
     expect,
@@ -60,12 +62,27 @@ async def test_passes_on_a_good_request(lab: Lab) -> None:
         expect_steps(run, activity("export", due), activity("publish"))
 
 
+async def ending_on_bad_input(run: Run) -> Step:
+    try:
+        return await run.closed()
+    except Failed as failure:
+        expect(
+            run.history.activities or "ValidationError" not in failure.finding.message,
+            "bad-input-wedges",
+            f"The input {show(run.history.workflow.args[0])} raised a `ValidationError`, which "
+            "failed only the workflow task. Every retry reads the same input, so it never ends.",
+            "Say in `@workflow.defn` that this exception fails the run.",
+            at=Definition("StatementWorkflow"),
+        )
+        raise
+
+
 @check(task=1, points=2, needs=[test_passes_on_a_good_request], promises=[2])
 async def test_fails_the_run_on_bad_input(lab: Lab) -> None:
     skip_activities(lab, {"text": "hi"})
     for request in BAD:
         run = await start(lab, request)
-        ending = await run.closed()
+        ending = await ending_on_bad_input(run)
         expect(
             ending.status == "failed" and not run.history.activities,
             "bad-input-accepted",

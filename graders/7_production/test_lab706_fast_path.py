@@ -47,6 +47,10 @@ async def decide(lab: Lab, order: dict[str, object], due: str) -> Run:
     run = lab.run("checkout")
     update = await run.update_with_start("CheckoutWorkflow", [order], "decision")
     await lab.settle()
+    for again in lab.calls(payments.charge)[1:] if due == "declined" else ():
+        happened = "A declined card was tried again."
+        fix = "Catch `CardDeclined` in the activity: asking again will not help."
+        fail("permanent-error-retried", happened, fix, at=again)
     for step in run.history.of("activity", "authorize"):
         happened = "`authorize` went through a task queue, while the shopper waited."
         fail("not-local", happened, "Use `execute_local_activity`.", at=step, promise=1)
@@ -77,6 +81,9 @@ async def test_approves_before_the_charge_settles(lab: Lab) -> None:
 
 @check(task=1, points=1, promises=[3])
 async def test_declines_at_once(lab: Lab) -> None:
+    # A local activity's retries wait in real time, so let the first of them succeed.
+    lab.substitute(payments.charge, "charge-1", when=lambda call: call.made_in.number > 1)
+    lab.hold("check_settled")
     run = await decide(lab, DECLINED, "declined")
     for step in run.history.activities:
         happened = f"`{step.name}` ran, though the card was declined."

@@ -109,11 +109,8 @@ async def test_gets_licences_back_from_borrowers_that_died(lab: Lab) -> None:
     with promise(4):
         await pool.acquire("a1", "a2", reply_to="doomed")
         await doomed.handle.terminate()
+        pool.expect_lent("a1", "With one licence", "Lend only while fewer than `size` stand.")
         [first] = pool.grants
-        length = float(lease_in(first)["ends"]) - first.began
-        happened = f"A lease of {LEASE} s says that it ends {length:.0f} s after its grant."
-        fix = "Add `lease_seconds` to `workflow.time()` at the grant."
-        expect(abs(length - LEASE) < 30, "wrong-lease", happened, fix, at=first)
         await lab.sleep(LEASE / 2)
         await pool.acquire("a3", "a4")
         await lab.sleep_until(first.began + LEASE - 30)
@@ -124,6 +121,11 @@ async def test_gets_licences_back_from_borrowers_that_died(lab: Lab) -> None:
             "The borrower of a1 and a2 was terminated. After a1's lease has ended",
             "Wake when the earliest lease ends, and end a lease whose grant cannot be delivered.",
         )
+        for grant in pool.grants:
+            length = lease_in(grant)["ends"] - grant.began
+            happened = f"A lease of {LEASE} s says that it ends {length:.0f} s after its grant."
+            fix = "Add `lease_seconds` to `workflow.time()` at the grant."
+            expect(abs(length - LEASE) < 30, "wrong-lease", happened, fix, at=grant)
     with promise(3):
         await pool.release("a1")
         pool.expect_lent("a1 a2 a3", "After a late release of a1", "Ignore a lease that has ended.")

@@ -104,7 +104,7 @@ async def test_runs_good_calls_and_reports_bad_ones(lab: Lab, calls: str) -> Non
 
 
 @check(
-    task=1,
+    task=2,
     points=2,
     needs=[test_asks_the_model_and_pays_for_each_question],
     restarts=True,
@@ -194,8 +194,8 @@ async def test_refunds_only_what_a_person_approved(lab: Lab) -> None:
 
 @check(task=4, points=2, promises=[6, 7], examples=[{"budget": 600}, {"budget": 601}])
 async def test_keeps_to_its_budget_across_runs(lab: Lab, budget: int) -> None:
-    script = [call("a"), Reply("b", "guess"), *map(call, "cde")]
-    run = await start(lab, *script, budget=budget + 50, spent=150)
+    script = [call("a"), Reply("b", "guess", tokens=200), *map(call, "cde")]
+    run = await start(lab, *script, budget=budget + 50, spent=50)
     ending = await run.closed()
     for history in run.histories:
         handed_on = str(history.workflow.args)
@@ -211,7 +211,7 @@ async def test_keeps_to_its_budget_across_runs(lab: Lab, budget: int) -> None:
     expect(
         len(asked) == due,
         "over-budget",
-        f"With 150 of {budget + 50} tokens spent, and 100 for each reply, "
+        f"With 50 of {budget + 50} tokens spent, and replies of 100, 200, 100, 100, ... tokens, "
         f"the model should be asked {due} times, not {len(asked)}.",
         "Add every reply's tokens to `spent`, hand that on, and test it before each turn.",
         at=asked[-1] if len(asked) > due else run,
