@@ -2,7 +2,7 @@
 
 from kit import COURSE, grade
 
-LABS = ["102", "202", "302", "405", "503", "601"]
+LABS = ["102", "202", "302", "405", "503", "601", "705"]
 
 
 def test_a_solution_of_each_track_gets_full_marks():
