@@ -8,6 +8,7 @@ from lab20x_options import raised_at
 from durable_labs.judge import (
     ACTIVITIES,
     Lab,
+    Mention,
     Option,
     Run,
     Target,
@@ -43,6 +44,10 @@ SERVICE: dict[str, Target] = {
     "ship_order": shipping.ship,
     "cancel_shipment": shipping.cancel,
 }
+UNDO_LIST = [
+    (Mention(r"[\w.]+\.(append|appendleft|insert)\("), "A step is noted for undoing here."),
+    (Mention(r"del |[\w.]+\.(pop|remove|clear)\("), "One is taken off the list here."),
+]
 
 
 def order_of(run: Run) -> dict[str, Any]:
@@ -83,7 +88,8 @@ def _expect_undoing(run: Run, expected: list[str]) -> None:
                 f"`{(step or run.place).name}` should not have run here.",
             )
             fix = "Undo only an order that is given up, and only the steps it began, once each."
-        fail(code, f"{happened}\n{table}", fix, at=run if code == "not-undone" else step or run)
+        at, also = (run, UNDO_LIST) if code == "not-undone" else (step or run, [])
+        fail(code, f"{happened}\n{table}", fix, at=at, also=also)
 
 
 def expect_charged_once(lab: Lab, run: Run) -> None:

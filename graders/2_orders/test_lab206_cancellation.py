@@ -16,6 +16,7 @@ from lab205_books import (
 from durable_labs.judge import (
     COMMANDS,
     Lab,
+    Mention,
     Run,
     Step,
     check,
@@ -71,6 +72,7 @@ class Paused:
             "and nothing that should follow it will run.",
             "A shield keeps a task going, but does not wait for it. Wait for it before you end.",
             at=run,
+            also=[(Mention(r"await [\w.]*shield\("), "A cancellation ends this wait at once.")],
         )
         self.rule.release()
 
@@ -144,6 +146,7 @@ async def expect_undone(lab: Lab, run: Run, last: str | None, *, packing: bool) 
 
 def expect_status_cancelled(run: Run) -> None:
     status = run.history.workflow.status
+    awaited = Mention(r"await [\w.]+$"), "If this task fails, its error is raised here."
     expect(
         status == "cancelled",
         "wrong-status",
@@ -151,6 +154,7 @@ def expect_status_cancelled(run: Run) -> None:
         "It ends as Cancelled only if the cancellation comes out of its main method.",
         "After cleaning up, raise the cancellation again, and let no other error replace it.",
         at=run,
+        also=[awaited] if status == "failed" else [],
         promise=6,
     )
 

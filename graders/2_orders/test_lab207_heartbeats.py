@@ -84,7 +84,9 @@ async def expect_imported(lab: Lab, run: Run) -> None:
 
 
 def last_heartbeat(lab: Lab) -> list[tuple[Call, str]]:
-    return [(beat, "The heartbeat is sent here.") for beat in lab.heartbeats[-1:]]
+    """The last of each attempt, which is the one that the next attempt finds."""
+    beats = {beat.made_in.number: beat for beat in lab.heartbeats}
+    return [(beat, f"Attempt {n} sent its last heartbeat here.") for n, beat in beats.items()]
 
 
 def expect_progress_kept(lab: Lab, attempt: int) -> None:

@@ -256,6 +256,9 @@ class Lockstep:
             why = "Two states woke for one message, and this one went on without it.\n"
             fix = "Test the condition again after waiting, and wait again if it no longer holds."
             broken, also = 6, [(Mention(r"await [\w.]*wait_condition"), "It woke here.")]
+        elif step and name == "serve" and due:
+            read = Mention(r"\w+ = (?!await).*self\.\w*data\b", within="rpc")
+            also = [*also, (read, "The data is read here.")]
         fail(
             "wrong-call" if step and due else "unexpected-call" if step else "missing-call",
             f"{why}  due now:    {due or f'no new `{name}`'}\n"

@@ -4,6 +4,7 @@ from typing import Any
 from durable_labs.judge import (
     Budget,
     Definition,
+    Failed,
     Lab,
     Mention,
     Run,
@@ -146,10 +147,17 @@ def expect_delivered(lab: Lab, run: Run, texts: list[str], first: int = 1) -> No
 
 async def expect_end(run: Run, total: int) -> None:
     with promise(2):
-        await run.ends(
+        await run.quiet()
+        expect(
+            not run.history.open,
             "never-ends",
             "The mailbox was closed and has nothing left to deliver, but it still waits here.",
             "Let `close` end this wait too, and hand it on when you continue as new.",
+            at=run,
+            also=[
+                (before.workflow, f"The run before handed on {show(before.workflow.result)} here.")
+                for before in run.histories[-2:-1]
+            ],
         )
         await run.returns(total)
 
@@ -233,11 +241,28 @@ async def test_sends_whether_or_not_the_mailbox_is_running(lab: Lab) -> None:
     expect_no_time_limit(lab)
     await lab.run("mailbox-ada").signal("close")
     await lab.settle()
-    await lab.call("send", lab.client, "ada", "four")
+    try:
+        await lab.call("send", lab.client, "ada", "four")
+    except Failed as failure:
+        policy = Mention(r"[\w.]*WorkflowIDReusePolicy\.")
+        failure.also = [(policy, "This decides whether an ended mailbox's ID can be used again.")]
+        raise
     await lab.settle()
 
     shown = [(notice.to, notice.text) for notice in lab.state(notices.Board).posted]
     due = [("ada", "1. one"), ("Bob B", "1. "), ("ada", "2. one"), ("ada", "1. four")]
+    bob = lab.run("mailbox-Bob B")
+    expect(
+        shown != [notice for notice in due if notice[0] == "ada"]
+        or [signal.args for signal in bob.history.of("signal", "post")] != [[""]]
+        or bob.history.activities,
+        "wrong-deliveries",
+        "A mailbox whose only message was the empty text never delivered it.",
+        "Test whether a message is waiting, not whether its text is true.",
+        at=bob,
+        also=[QUEUED],
+        promise=1,
+    )
     expect(
         shown == due,
         "wrong-deliveries",

@@ -35,6 +35,10 @@ VERIFY = Definition("verify")
 REFUSED = ApplicationError("refused", non_retryable=True)
 WRONG_CODES = ["0000", "", CODE[:-1], CODE + "0", CODE.upper(), f" {CODE}", f"{CODE}\n", f"0{CODE}"]
 ORIGIN = Mention(r"[\w.]+ = .*workflow\.(now|time|info)\("), "A time is worked out here."
+OVERDUE = [
+    (Mention(r"(continue|break)$"), "The rest of a day's work is skipped here."),
+    (Mention(r"(if|while) [^\n]*[<>][^\n]*(\b0\b|now\(|timedelta\()"), "A time is tested here."),
+]
 
 
 async def start(lab: Lab) -> Run:
@@ -401,7 +405,11 @@ async def test_survives_a_crash_and_replays(lab: Lab, verified: bool) -> None:
         await go_to(lab, run, 2.5 * DAY + MARGIN)
     if not verified:
         when = "After the workers were down from before day 1 until after day 2"
-        expect_activities(run, when, "send_code", "remind", "remind")
+        try:
+            expect_activities(run, when, "send_code", "remind", "remind")
+        except Failed as failure:
+            failure.also = OVERDUE
+            raise
 
     await expect_end(lab, run, "verified" if verified else "expired")
     with promise(8):

@@ -86,6 +86,10 @@ def expect_upserts(run: Run, when: str, *steps: str) -> None:
             failure.also = [
                 (Mention(rf"[\w.]+\(.*{re.escape(value)}"), f"{value} comes from here.")
             ]
+        upserted = [value for taken in run.history.of("upsert") for value in taken.args]
+        for name in [name for name in steps if name not in upserted][:1]:
+            guard = Mention(rf"if [^\n]*:\n[^\n]*'{name}'")
+            failure.also = [*failure.also, (guard, f"{name!r} is upserted only if this holds.")]
         raise
     expect_keywords(run.history.of("upsert")[len(first) :])
 

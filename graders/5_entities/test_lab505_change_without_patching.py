@@ -20,13 +20,20 @@ MARGIN = 60
 ADDRESS = "bob@example.com"
 WITH_TERMS = "Verify and accept the terms"
 ANY_VALUE = "Welcome when `verify` is among the keys of `call.received`, whatever its value."
+FIRST_EMAIL = "Send `Verify` in `submit`, unless the flag is exactly `on`."
 PIN = "Read the flag only in `submit`, and keep the choice with the sign-up."
 FLAG = Mention(r"os\.(environ|getenv)\b"), "The flag is read here."
 LEADS = {
     1: [(Mention(r"Wait\((timer=)?[\w ./*]+,"), "The wait is set here."), FLAG],
-    2: [(Mention(r"call\.(received|fired)"), "How the wait ended is read here.")],
+    2: [
+        (Mention(r"call\.received"), "The messages are read here."),
+        (Mention(r"call\.fired", within="execute"), "The timer is tested here."),
+    ],
     4: [FLAG, (Mention(r"Wait\(.*terms"), "The wait for the terms is set here.")],
-    5: [FLAG],
+    5: [
+        FLAG,
+        (Mention(r"(return )?Decision\((next=)?\[(?!'terms')"), "The next state is named here."),
+    ],
     6: [(Mention(r"call\.data(\.get\(|\[)'(?!email')"), "An attribute is read here."), FLAG],
 }
 """For each promise, the statements that most often break it."""
@@ -119,23 +126,15 @@ async def expect_welcome(
 @check(
     task=1,
     points=2,
-    examples=[
-        {"days_unverified": 0, "terms_flag": None},
-        {"days_unverified": 11, "terms_flag": "ON"},
-        {"days_unverified": 0, "terms_flag": "on "},
-        {"days_unverified": 0, "terms_flag": "true"},
-    ],
-    promises=[1, 2, 3, 4, 7],
+    examples=[{"days_unverified": 0}, {"days_unverified": 11}],
+    promises=[1, 2, 3, 7],
 )
-async def test_reminds_daily_until_verified(
-    lab: Lab, days_unverified: int, terms_flag: str | None
-) -> None:
+async def test_reminds_daily_until_verified(lab: Lab, days_unverified: int) -> None:
     fix = "In `verify`, wait up to a day. If no message came, remind, and wait again."
-    lab.environment["SIGNUP_TERMS"] = terms_flag
+    lab.environment["SIGNUP_TERMS"] = None
     run = await start(lab)
     began, subjects = lab.now, ["Verify"]
-    first = "Send `Verify` in `submit`, unless the flag is exactly `on`."
-    expect_emails(lab, run, "At the start", subjects, first, 4 if terms_flag else 1)
+    expect_emails(lab, run, "At the start", subjects, FIRST_EMAIL, 1)
     for day in range(1, days_unverified + 1):
         await lab.sleep_until(began + day * DAY - MARGIN)
         expect_emails(lab, run, f"Just before the end of day {day}", subjects, fix, 1)
@@ -148,20 +147,52 @@ async def test_reminds_daily_until_verified(
     await expect_welcome(lab, run, when, subjects, ANY_VALUE, 2)
 
 
-@check(task=1, points=1, needs=[test_reminds_daily_until_verified], promises=[1, 2, 3])
-async def test_outlasts_retries_and_stray_messages(lab: Lab) -> None:
+@check(
+    task=1,
+    points=1,
+    needs=[test_reminds_daily_until_verified],
+    examples=[
+        {"terms_flag": "ON", "with_the_timer": False},
+        {"terms_flag": "on ", "with_the_timer": False},
+        {"terms_flag": "true", "with_the_timer": True},
+    ],
+    races=True,
+    promises=[1, 2, 3, 4],
+)
+async def test_outlasts_retries_and_stray_messages(
+    lab: Lab, terms_flag: str, with_the_timer: bool
+) -> None:
+    lab.environment["SIGNUP_TERMS"] = terms_flag
     lab.lose_reply(mail.send, times=math.inf, when=lambda call: call.made_in.number == 1)
     run = await start(lab)
+    if lab.calls(mail.send):
+        expect_emails(lab, run, "At the start", ["Verify"], FIRST_EMAIL, 4)
     await send(run, "terms")
     await lab.sleep(DAY + MARGIN)
     when = "A day after a message on `terms`, with the flag off"
     fix = "Let only a message on `verify` end the reminders."
     expect_emails(lab, run, when, ["Verify", "Reminder"], fix, 1)
+    if with_the_timer:
+        await verify_as_the_day_ends(lab, run)
+        return
     await run.signal("send", {"channel": "verify", "value": False})
     await run.quiet()
 
     when = "After a message on `verify` with the value False"
     await expect_welcome(lab, run, when, ["Verify", "Reminder"], ANY_VALUE, 2)
+
+
+async def verify_as_the_day_ends(lab: Lab, run: Run) -> None:
+    async with lab.one_task():
+        await run.signal("send", {"channel": "verify"})
+        await lab.sleep(DAY)
+    await run.quiet()
+
+    # The second day has ended too, so its reminder may go out.
+    reminders = [it for it in lab.state(mail.Outbox).sent if it.subject == "Reminder"][:2]
+    when = "After `verify` came while no worker ran, and the day's timer fired too"
+    fix = "A wait can end both ways at once. Look at `call.received` even when `call.fired` is set."
+    await expect_welcome(lab, run, when, ["Verify"] + ["Reminder"] * len(reminders), fix, 2)
 
 
 @check(
