@@ -3,9 +3,16 @@
 In both, `value` is what `submit` carries, and None stands for an hour with no signal.
 """
 
-from math_workflow import HOUR, expect_activities, expect_no_timer, park, start_with_signal
+from math_workflow import (
+    HOUR,
+    expect_activities,
+    expect_no_timer,
+    park,
+    start_with_signal,
+    ways_around,
+)
 
-from durable_labs.judge import Lab, Run, expect, fail
+from durable_labs.judge import Lab, Mention, Run, expect, fail
 
 OLD_CODE = "math_old.py"
 OLD_ACTIVITIES = ("add", "double_value")
@@ -85,6 +92,7 @@ def expect_new_path(run: Run, step: str) -> None:
                 f"{run.last_steps}",
                 "Run the new activity whenever `patched` is true. False is for old runs.",
                 at=marker,
+                also=[(run, "The run ended here."), *ways_around(step)],
             )
     expect_activities(run, *OLD_ACTIVITIES, step)
 
@@ -112,6 +120,7 @@ def expect_marker(run: Run, patch_id: str) -> None:
         "On replay, only a marker can tell it from a run of the old code.",
         f'Let `workflow.patched("{patch_id}")` decide whether this step runs.',
         at=run.history.activities[-1],
+        also=[(Mention(r"[\w.]*patched\("), "This run never made this call.")],
     )
     for marker in markers:
         expect(

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from durable_labs.judge import (
     ACTIVITIES,
     Definition,
+    Failed,
     Lab,
+    Mention,
     Run,
     activity,
     expect,
@@ -51,7 +53,20 @@ def expect_no_timer(run: Run) -> None:
 
 def expect_activities(run: Run, *names: str) -> None:
     """Exactly these activities ran, in this order, each after the one before had finished."""
-    expect_steps(run, *map(activity, names), among=ACTIVITIES)
+    try:
+        expect_steps(run, *map(activity, names), among=ACTIVITIES)
+    except Failed as failure:
+        for name in [name for name in names if name not in run.history.activity_names][:1]:
+            failure.also = [*failure.also, *ways_around(name)]
+        raise
+
+
+def ways_around(name: str) -> list[tuple[Mention, str]]:
+    """The statements that can keep a run from this activity."""
+    return [
+        (Mention(rf"(?s)if .*\b{name}\b", within="run"), f"`{name}` depends on this test."),
+        (Mention(r"if [^\n]*:\n\s+return", within="run"), "This can end the run early."),
+    ]
 
 
 async def expect_activity_result(lab: Lab, name: str, input: dict[str, int], result: int) -> None:

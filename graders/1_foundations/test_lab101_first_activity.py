@@ -10,9 +10,11 @@ from math_workflow import (
 from durable_labs.judge import Lab, Run, check, promise, recording, replay_check
 
 PAIRS = [{"a": 3, "b": 4}, {"a": -8, "b": 5}]
+HUGE = {"a": 2**53, "b": 1}
+"""No float holds their sum."""
 
 
-@check(task=1, points=3, promises=[1], examples=PAIRS, given={"a": NUMBERS, "b": NUMBERS})
+@check(task=1, points=3, promises=[1], examples=[*PAIRS, HUGE], given={"a": NUMBERS, "b": NUMBERS})
 async def test_add_returns_the_sum(lab: Lab, a: int, b: int) -> None:
     await expect_activity_result(lab, "add", {"a": a, "b": b}, a + b)
 

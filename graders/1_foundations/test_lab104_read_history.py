@@ -7,7 +7,7 @@ from typing import Any
 from hypothesis import strategies as st
 from math_workflow import NUMBERS
 
-from durable_labs.judge import Call, Definition, Lab, Run, check, fail, show
+from durable_labs.judge import Call, Definition, Lab, Mention, Run, check, fail, show
 
 WAITS = st.integers(100, 200_000)
 REASONS = st.text("abcdefgh", min_size=3, max_size=8)
@@ -33,6 +33,17 @@ EVERY_ENDING = (
     "Two kinds of event end a timer, and four an activity. A request to cancel ends nothing."
 )
 CLOSED = "A closed run waits for nothing, even if no event ended its timer."
+
+RESULT = r"\w+\.(\w+\.)?result$", "The result is read here."
+ENDINGS = r"(?i)(if|elif) [^\n]*activity_?task_?(completed|failed)", "An activity is ended here."
+LEADS = {
+    BY_EVENT_ID: [RESULT],
+    AS_DECODED: [RESULT],
+    ROOT_CAUSE: [(r"(if|while) [^\n]*cause", "The cause is followed here.")],
+    UNTIL_ENDED: [(r"[\w.]+\.start_to_fire_timeout", "A timer's length is read here."), ENDINGS],
+    EVERY_ENDING: [ENDINGS],
+}
+"""For each piece of advice, the statements that it is about."""
 
 
 async def start(lab: Lab, workflow_type: str, *args: object, **options: object) -> Run:
@@ -82,7 +93,13 @@ async def expect_answer(
     actual = await lab.call(function, run.histories[0])
     if actual != expected:
         happened = f"The history is of a run {situation}.\n{difference(function, actual, expected)}"
-        fail("misread-history", happened, fix, at=Definition(function))
+        also = [
+            (Mention(pattern, within=function), why)
+            for advice, leads in LEADS.items()
+            if advice in fix
+            for pattern, why in leads
+        ]
+        fail("misread-history", happened, fix, at=Definition(function), also=also)
 
 
 def difference(function: str, actual: object, expected: object) -> str:

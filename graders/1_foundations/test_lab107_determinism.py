@@ -10,6 +10,7 @@ from durable_labs.judge import (
     Definition,
     Failed,
     Lab,
+    Mention,
     Option,
     Place,
     Run,
@@ -56,13 +57,13 @@ def expect_up_to(run: Run, entrants: list[str], last: str) -> list[Step]:
     task=1,
     points=1,
     promises=[1],
-    examples=[{"prize_file": " Tea\nfor two\n"}, {"prize_file": None}],
+    examples=[{"prize_file": " Tea\nfor two\n"}, {"prize_file": None}, {"prize_file": ""}],
 )
 async def test_loads_the_prize_in_an_activity(lab: Lab, prize_file: str | None) -> None:
     file = lab.folder / "this-week.txt"
     file.write_text(prize_file or "")
-    lab.environment["RAFFLE_PRIZE_FILE"] = str(file) if prize_file else None
-    prize = prize_file.strip() if prize_file else "a fruit basket"
+    lab.environment["RAFFLE_PRIZE_FILE"] = None if prize_file is None else str(file)
+    prize = "a fruit basket" if prize_file is None else prize_file.strip()
     lab.hold("announce")
     run = await lab.start("RaffleWorkflow", {"entrants": ENTRANTS})
     await run.quiet()
@@ -82,10 +83,11 @@ async def test_loads_the_prize_in_an_activity(lab: Lab, prize_file: str | None) 
         f"`load_prize` returned {show(loaded.result)}, not {show(prize)}.",
         "Return the stripped text of the file, or the default when the variable is not set.",
         at=Definition("load_prize"),
+        also=[(Mention(r".*\.read(_text)?\(", within="load_prize"), "The file is read here.")],
     )
 
 
-@check(task=1, points=1, promises=[1], needs=[test_loads_the_prize_in_an_activity])
+@check(task=1, points=1, promises=[1])
 async def test_announces_the_prize_that_was_loaded(lab: Lab) -> None:
     lab.hold("announce")
     run = await start(lab)
@@ -118,6 +120,7 @@ async def test_confirms_entrants_in_an_order_that_repeats(lab: Lab) -> None:
             f"{show_all(step.args)} when {show(name)} was due.",
             "Confirm the distinct names in the order that `sorted` gives.",
             at=step,
+            also=[(Mention(r"(sorted|[\w.]+\.sort)\(.*(key|reverse)="), "This sorts another way.")],
         )
 
     crowded = await start(lab, CROWD, id="next-raffle")
@@ -212,7 +215,10 @@ def expect_record(run: Run, step: Step) -> UUID:
         f"but `closed_at` is {show(record['closed_at'])}.",
         "Take the workflow's own time after the confirmations, and keep its offset.",
         at=step,
-        also=[(Option(step, "closed_at"), "`closed_at` is set here.")],
+        also=[
+            (Option(step, "closed_at"), "`closed_at` is set here."),
+            (Mention(r"workflow\.(now|time)\("), "The time is read here."),
+        ],
     )
     due = f"Raffle of {closed.astimezone(UTC):%Y-%m-%d}"
     expect(

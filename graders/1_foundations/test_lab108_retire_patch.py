@@ -1,7 +1,18 @@
 from hypothesis import strategies as st
 from math_workflow import expect_activities
 
-from durable_labs.judge import Lab, Run, Step, check, decode, expect, fail, recording, replay_check
+from durable_labs.judge import (
+    Lab,
+    Mention,
+    Run,
+    Step,
+    check,
+    decode,
+    expect,
+    fail,
+    recording,
+    replay_check,
+)
 
 PRICES = {"pen": 150, "ink": 425}
 SHIPPING = 500
@@ -149,6 +160,7 @@ async def test_takes_the_discount_off_before_tax(
         f"The goods cost {goods}, so {goods - discount} should be taxed, but the run had {tax}.",
         "Subtract `discount` once, before tax. A field that `Order` lacks is silently dropped.",
         at=tax,
+        also=[(Mention(r"\w+\.discount$"), "The discount is used here.")],
     )
     await approve(run)
     await run.returns(taxed(goods - discount) + SHIPPING)

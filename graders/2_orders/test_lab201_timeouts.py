@@ -4,6 +4,7 @@ from temporalio.exceptions import ApplicationError
 from durable_labs.judge import (
     Definition,
     Lab,
+    Mention,
     Run,
     Step,
     activity,
@@ -20,7 +21,10 @@ PARCEL = {"kilograms": 2, "delay": 0}
 ERROR_TYPE = "CarrierTimeoutError"
 MISLEADING = "Label printer: gateway timeout, it timed out"
 DEEPER_CAUSE = "connection reset by peer"
-WORDING = [(Definition("no_quote"), "The reason is worded here.")]
+WORDING = Definition("no_quote"), "The reason is worded here."
+CLASS_TEST = Mention(r"isinstance\(.*Timeout"), "A timeout is recognised here."
+DESCENT = Mention(r"while [^\n]*cause|[\w.]*cause_*\._*cause"), "The causes are followed here."
+AS_TEXT = Mention(r"f['\"]no quote: \{|str\("), "The error is turned into text here."
 
 
 def refusal(message: str, *, permanent: bool) -> ApplicationError:
@@ -56,7 +60,7 @@ async def expect_reason(run: Run, reason: str) -> None:
         "That is the text of the ActivityError, which reads alike whatever went wrong.",
         "Report the error's cause.",
         at=run,
-        also=WORDING,
+        also=[AS_TEXT, WORDING],
     )
     expect(
         reason != "timed out" or "timeout" not in str(result).lower(),
@@ -65,7 +69,7 @@ async def expect_reason(run: Run, reason: str) -> None:
         "That is the server's own wording for a timeout, which differs between servers.",
         "Test the cause's class. It is temporalio's TimeoutError, not Python's built-in one.",
         at=run,
-        also=WORDING,
+        also=[CLASS_TEST, WORDING],
     )
     expect(
         reason == "timed out" or result != "no quote: timed out",
@@ -74,7 +78,7 @@ async def expect_reason(run: Run, reason: str) -> None:
         "The workflow took it for a timeout. An error's text and type name can say anything.",
         "Test the class of the error's own `cause`, and not any text.",
         at=run,
-        also=WORDING,
+        also=[CLASS_TEST, WORDING],
     )
     expect(
         DEEPER_CAUSE not in str(result),
@@ -83,7 +87,7 @@ async def expect_reason(run: Run, reason: str) -> None:
         "The carrier's error has a cause of its own, and that was reported.",
         "Go one level down from the ActivityError, and no further.",
         at=run,
-        also=WORDING,
+        also=[DESCENT, WORDING],
     )
     expect(
         not str(result).endswith(f"{ERROR_TYPE}: {reason}"),
@@ -92,7 +96,7 @@ async def expect_reason(run: Run, reason: str) -> None:
         "Turned into text, an ApplicationError puts its type before its message.",
         "Report the cause's `.message`, not the cause itself.",
         at=run,
-        also=WORDING,
+        also=[AS_TEXT, WORDING],
     )
     await run.returns(f"no quote: {reason}")
 

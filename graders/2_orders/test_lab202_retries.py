@@ -23,6 +23,8 @@ from durable_labs.judge import (
 from durable_labs.services import Unavailable, payments
 
 PAYMENT = {"order_id": "order-1", "card": "visa", "cents": 1250}
+LIKE_ORDERS = ["north-2031-order-000001", "north-2031-order-000002", "south-2031-order-000001"]
+"""No part of an ID tells all of these apart."""
 
 
 async def pay(lab: Lab, **changes: object) -> Run:
@@ -104,13 +106,6 @@ async def expect_paid_once(lab: Lab, run: Run) -> None:
 
 @check(task=1, points=1, promises=[1])
 async def test_charges_each_order(lab: Lab) -> None:
-    # No part of an ID tells all of these apart.
-    for order_id in (
-        "north-2031-order-000001",
-        "north-2031-order-000002",
-        "south-2031-order-000001",
-    ):
-        await expect_paid_once(lab, await pay(lab, order_id=order_id))
     await expect_paid_once(lab, await pay(lab, card="amex", cents=1))
 
 
@@ -132,6 +127,9 @@ async def test_never_charges_twice(lab: Lab, lost: str) -> None:
         run = await pay(lab)
 
     await expect_paid_once(lab, run)
+    if lost == "the bank's reply":
+        for order_id in LIKE_ORDERS:
+            await expect_paid_once(lab, await pay(lab, order_id=order_id))
 
 
 @check(

@@ -1,6 +1,7 @@
 from durable_labs.judge import (
     Definition,
     Lab,
+    Mention,
     RetryScenario,
     Run,
     Step,
@@ -168,6 +169,10 @@ async def test_counts_only_the_first_answer(lab: Lab, first: bool) -> None:
         f"payment({first}) and then payment({not first}) arrived, and a later one counted.",
         "Have the handler leave an answer alone once there is one, even if it is False.",
         at=Definition("payment"),
+        also=[
+            (Mention("if ", within="payment"), "The later answer got past this."),
+            (Mention(r"self\.\w+ \S?= ", within="payment"), "The answer is kept here."),
+        ],
     )
     await expect_hand_over(run, "serve" if first else "lend", waited=False)
 

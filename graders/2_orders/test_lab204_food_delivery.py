@@ -3,7 +3,9 @@ from lab20x_options import expect_timeouts
 from durable_labs.judge import (
     ACTIVITIES,
     Definition,
+    Failed,
     Lab,
+    Mention,
     Run,
     Step,
     Wanted,
@@ -108,7 +110,12 @@ async def test_ends_an_order_that_is_not_accepted(lab: Lab, restaurant: str) -> 
         await accept_too_late(lab, run)
     await run.result()
 
-    expect_steps(run, *before, news(ORDER, "rejected"))
+    try:
+        expect_steps(run, *before, news(ORDER, "rejected"))
+    except Failed as failure:
+        choice = Mention(r"(?s)if .*'rejected'"), "Whether to reject is decided here."
+        failure.also = [*failure.also, choice]
+        raise
     expect_thirty_seconds(*run.history.activities)
     await run.returns("rejected")
 
@@ -172,6 +179,7 @@ async def test_logs_each_stage_once_despite_a_crash(lab: Lab) -> None:
             "A worker rebuilds a run by replaying it, and that runs this handler again.",
             "Use the workflow's own logger, which is silent during replay.",
             at=Definition("progress"),
+            also=[(Mention(r".*\(.*Courier"), "The line is written here.")],
         )
 
 

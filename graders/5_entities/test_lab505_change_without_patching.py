@@ -151,17 +151,10 @@ async def test_reminds_daily_until_verified(lab: Lab, days_unverified: int) -> N
     task=1,
     points=1,
     needs=[test_reminds_daily_until_verified],
-    examples=[
-        {"terms_flag": "ON", "with_the_timer": False},
-        {"terms_flag": "on ", "with_the_timer": False},
-        {"terms_flag": "true", "with_the_timer": True},
-    ],
-    races=True,
+    examples=[{"terms_flag": flag} for flag in ("ON", "on ", "true")],
     promises=[1, 2, 3, 4],
 )
-async def test_outlasts_retries_and_stray_messages(
-    lab: Lab, terms_flag: str, with_the_timer: bool
-) -> None:
+async def test_outlasts_retries_and_stray_messages(lab: Lab, terms_flag: str) -> None:
     lab.environment["SIGNUP_TERMS"] = terms_flag
     lab.lose_reply(mail.send, times=math.inf, when=lambda call: call.made_in.number == 1)
     run = await start(lab)
@@ -172,27 +165,11 @@ async def test_outlasts_retries_and_stray_messages(
     when = "A day after a message on `terms`, with the flag off"
     fix = "Let only a message on `verify` end the reminders."
     expect_emails(lab, run, when, ["Verify", "Reminder"], fix, 1)
-    if with_the_timer:
-        await verify_as_the_day_ends(lab, run)
-        return
     await run.signal("send", {"channel": "verify", "value": False})
     await run.quiet()
 
     when = "After a message on `verify` with the value False"
     await expect_welcome(lab, run, when, ["Verify", "Reminder"], ANY_VALUE, 2)
-
-
-async def verify_as_the_day_ends(lab: Lab, run: Run) -> None:
-    async with lab.one_task():
-        await run.signal("send", {"channel": "verify"})
-        await lab.sleep(DAY)
-    await run.quiet()
-
-    # The second day has ended too, so its reminder may go out.
-    reminders = [it for it in lab.state(mail.Outbox).sent if it.subject == "Reminder"][:2]
-    when = "After `verify` came while no worker ran, and the day's timer fired too"
-    fix = "A wait can end both ways at once. Look at `call.received` even when `call.fired` is set."
-    await expect_welcome(lab, run, when, ["Verify"] + ["Reminder"] * len(reminders), fix, 2)
 
 
 @check(

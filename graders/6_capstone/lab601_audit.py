@@ -1,5 +1,6 @@
 """The rules of money, stock and mail, held against what the services saw of one order."""
 
+import re
 from typing import Any
 
 from lab601_model import Model
@@ -118,6 +119,8 @@ class Audit:
             if code == "mailed-too-soon":
                 undo = "refund" if books["cents paid"] else "release"
                 also = [(Mention(rf"if [^\n]*:\n.*{undo}"), f"The {undo} depends on this.")]
+                outcome = re.escape(repr(call.arguments.get("subject")))
+                also.append((Mention(rf"if [^\n]*{outcome}"), "This outcome is singled out here."))
             number = _PROMISES.get(code, 8)
             fail(code, f"{happened}\n  {entries}", fix, at=call, also=also, promise=number)
         self._expect_own_keys()
