@@ -1,8 +1,17 @@
 """What labs 303 and 304 require of a parent's children."""
 
-from mailings import SUBJECT, batches, expect_no_local_activity, expect_sent, listed
+from mailings import (
+    SUBJECT,
+    addresses,
+    batches,
+    expect_no_local_activity,
+    expect_sent,
+    listed,
+    start,
+)
 
 from durable_labs.judge import Lab, Option, Run, expect, show, show_duration
+from durable_labs.services import mail
 
 SLOWEST_EMAIL = 33
 """Seconds: three attempts of ten, and the waits between them."""
@@ -95,3 +104,15 @@ def expect_time_to_finish(run: Run) -> None:
                 "A child needs no timeout: each of its activities has one.",
                 at=Option(child, f"{kind}_timeout"),
             )
+
+
+async def expect_time_for_a_large_batch(lab: Lab, earlier: Run) -> None:
+    """A timeout that was enough for the earlier run's batches may be the same for any size."""
+    limits = [child.timeouts for child in earlier.history.children]
+    if any(it.workflow_execution or it.workflow_run for it in limits):
+        lab.hold(mail.send)
+        run = await start(
+            lab, earlier.history.workflow.name, addresses(105), id="large", batch_size=105
+        )
+        await run.quiet()
+        expect_time_to_finish(run)

@@ -13,6 +13,7 @@ from durable_labs.judge import (
     Budget,
     Definition,
     Lab,
+    Mention,
     Option,
     Rule,
     Run,
@@ -104,6 +105,12 @@ def emails(lab: Lab) -> list[Step]:
 
 
 KEY = [(Definition("key"), "`key` is made here.")]
+CHOICE_OF_ADDRESSES = [
+    (Mention(r"(set|frozenset|dict\.fromkeys)\(\w"), "This drops repeats."),
+    (Mention(r"range\(.*,.*,|(itertools\.)?batched\("), "The list is divided here."),
+]
+HANDED_ON = [(Mention(r"workflow\.continue_as_new\("), "The next run gets its input here.")]
+DELIVERED = [(Mention(r"deliver\("), "`deliver` says here whether an email was sent.")]
 
 
 async def expect_sent(lab: Lab, run: Run, to: list[str], good: list[str] | None = None) -> None:
@@ -136,6 +143,7 @@ async def expect_count(run: Run, to: list[str], good: list[str]) -> None:
         f"But the workflow returned {result!r}.",
         "Return the number that were really sent, added up over the whole mailing.",
         at=run,
+        also=HANDED_ON if len(run.histories) > 1 else DELIVERED,
         promise=2,
     )
 
@@ -192,6 +200,7 @@ async def expect_an_activity_each(lab: Lab, run: Run, to: list[str]) -> None:
             f"`send_email` was started a second time for {step.args[0]['to']}.",
             "Start one activity for each address, and check where each part of the list begins.",
             at=run,
+            also=CHOICE_OF_ADDRESSES[1:],
         )
         left.remove(step.args)
         expect(
@@ -216,6 +225,7 @@ async def expect_an_activity_each(lab: Lab, run: Run, to: list[str]) -> None:
         f"It ended with no `send_email` activity for {listed([a['to'] for [a] in left])}.",
         "Run the activity for every entry of the list, repeats included, up to the very last.",
         at=run,
+        also=CHOICE_OF_ADDRESSES,
     )
 
 

@@ -37,7 +37,7 @@ async def test_sends_and_counts_every_batch(
         await expect_sent(lab, await start(lab, WORKFLOW, to, batch_size=batch_size), to, good)
 
 
-@check(task=2, points=4, promises=[3], examples=[{"count": 7, "batch_size": 3}])
+@check(task=2, points=4, promises=[3], examples=[{"count": 8, "batch_size": 3}])
 async def test_overlaps_batches_but_not_their_emails(lab: Lab, count: int, batch_size: int) -> None:
     to, hold = addresses(count), lab.hold(mail.send)
     bounce(lab, to)

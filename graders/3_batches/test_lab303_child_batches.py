@@ -2,6 +2,7 @@ from mailing_children import (
     expect_child_ids,
     expect_no_child_retried,
     expect_sent_by_children,
+    expect_time_for_a_large_batch,
     expect_time_to_finish,
 )
 from mailings import (
@@ -98,6 +99,7 @@ async def test_sends_a_hundred_through_ten_children(lab: Lab) -> None:
     await expect_sent_by_children(lab, run, CHILD, to, 10)
     expect_time_to_finish(run)
     expect_no_other_step(lab, CHILD)
+    await expect_time_for_a_large_batch(lab, run)
 
 
 @check(task=3, points=2, promises=[5])

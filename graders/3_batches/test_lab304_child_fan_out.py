@@ -2,6 +2,7 @@ from mailing_children import (
     expect_child_ids,
     expect_no_child_retried,
     expect_sent_by_children,
+    expect_time_for_a_large_batch,
     expect_time_to_finish,
 )
 from mailings import (
@@ -169,6 +170,7 @@ async def test_lets_children_outlive_the_parent(lab: Lab) -> None:
             "Start each child with the `parent_close_policy` that leaves it running.",
             at=Option(child, "parent_close_policy"),
         )
+    await expect_time_for_a_large_batch(lab, run)
 
 
 @check(task=3, points=1, promises=[6], needs=[test_starts_every_child_before_any_ends])

@@ -10,6 +10,7 @@ from durable_labs.judge import (
     Blame,
     Definition,
     Lab,
+    Mention,
     Option,
     Place,
     Run,
@@ -27,13 +28,17 @@ from durable_labs.judge import (
 
 WORKFLOW, CRON_ID, SCHEDULE_ID = "NewsletterWorkflow", "newsletter-cron", "newsletter-schedule"
 QUEUE, URL = "newsletters", "http://mailer.test/mailings"
-FIRING_LIMIT = 300
+FIRING_LIMIT, ATTEMPT_LIMIT = 300, 30
 DRIVER = "lab305_driver.py"
 CREATE = Definition("create_schedule")
 
 
 def line_or(place: list[Any] | None, function: Definition) -> Blame:
     return Place(*place) if place else function
+
+
+def setting(name: str, within: str = "") -> list[tuple[Blame, str]]:
+    return [(Mention(f"{name}=", within), f"`{name}` is set here.")]
 
 
 async def fire_once(lab: Lab, endpoint: Endpoint) -> Run:
@@ -78,6 +83,7 @@ async def start_cron(lab: Lab, endpoint: Endpoint) -> tuple[Run, Blame]:
         f"The cron schedule {cron!r} does not fire every minute.",
         "The five fields are minute, hour, day, month and weekday, and `*` means every.",
         at=at,
+        also=setting("cron_schedule"),
     )
     return run, at
 
@@ -178,6 +184,16 @@ async def test_gives_the_endpoint_three_attempts(lab: Lab, statuses: list[int]) 
         "Wait less between the attempts.",
         at=Option(step, "retry_policy"),
     )
+    whole, each = step.timeouts.schedule_to_close, step.timeouts.start_to_close
+    expect(
+        not whole or whole >= 3 * ATTEMPT_LIMIT or 0 < each < whole,
+        "wrong-attempts",
+        f"The activity's schedule-to-close timeout is {show_duration(whole)}, for all its attempts "
+        "together. If the endpoint hangs, the first uses it up, and there is no second.",
+        "Limit each attempt instead, with `start_to_close_timeout`.",
+        at=step,
+        also=setting("schedule_to_close_timeout"),
+    )
 
 
 @check(task=2, points=2, promises=[2, 4], needs=[test_gives_the_endpoint_three_attempts])
@@ -216,6 +232,7 @@ def expect_limit_on_each_firing(options: Any, at: Blame) -> None:
         "runs together, so the newsletter would then stop for good.",
         "Use the timeout that limits one run.",
         at=at,
+        also=setting("execution_timeout", "start_cron"),
     )
     expect_firing_limit(each, at)
 
@@ -273,6 +290,7 @@ async def test_creates_a_schedule_that_cannot_jam(lab: Lab) -> None:
         f"{', '.join([*times, *sorted(others)]) or 'no times at all'}.",
         "Give its spec one interval, and neither pause nor limit it.",
         at=at,
+        also=[(Mention(r"ScheduleSpec\("), "The spec is made here.")],
     )
     overlap = schedule.policies.overlap_policy
     expect(
@@ -283,6 +301,7 @@ async def test_creates_a_schedule_that_cannot_jam(lab: Lab) -> None:
         "so a firing that is due while the last one is open would not be dropped.",
         "Choose the policy that lets the open firing finish, and forgets the new one.",
         at=at,
+        also=setting("overlap"),
     )
     expect(
         not schedule.policies.pause_on_failure,
@@ -290,6 +309,7 @@ async def test_creates_a_schedule_that_cannot_jam(lab: Lab) -> None:
         "The Schedule has `pause_on_failure`, so after one failed firing there is no next one.",
         "Leave it running. The next firing tries the same issue again.",
         at=at,
+        also=setting("pause_on_failure"),
     )
     expect_no_retried_firing(action, at)
     limits = map(seconds, (action.workflow_execution_timeout, action.workflow_run_timeout))

@@ -2,7 +2,7 @@
 
 import json
 
-from durable_labs.judge import Blame, Lab, expect, shorten
+from durable_labs.judge import Blame, Definition, Lab, Mention, expect, shorten
 
 User = dict[str, str]
 
@@ -10,6 +10,10 @@ User = dict[str, str]
 ADA = {"id": "u2", "name": "Lovelace", "email": "ada@example.com", "mobile": "555-0102"}
 BOB = {"id": "u1", "name": "Bob", "email": "bob@example.com", "mobile": "555-0101"}
 NEW = {"name": "Cy O'Hara", "email": "cy@example.com", "mobile": "555-0103"}
+
+
+def query_in(activity: str) -> tuple[Blame, str]:
+    return Mention(r".*\.execute\(", activity), f"`{activity}` runs its query here."
 
 
 def as_json(value: object) -> str:
@@ -43,4 +47,5 @@ async def expect_stored(lab: Lab, *users: User, at: Blame) -> None:
         "\n".join(["The table `users` in users.db is not as it should be.", *differences[:4]]),
         "Write the values that were given, to that user's row alone, inside `with database()`.",
         at=at,
+        also=[query_in(at.name)] if isinstance(at, Definition) else [],
     )

@@ -1,12 +1,13 @@
 import re
 
 from hypothesis import strategies as st
-from lab401_store import ADA, BOB, NEW, User, contrast, expect_stored, fill, stored
+from lab401_store import ADA, BOB, NEW, User, contrast, expect_stored, fill, query_in, stored
 
 from durable_labs.judge import (
     ACTIVITIES,
     Definition,
     Lab,
+    Mention,
     Option,
     Place,
     Run,
@@ -68,7 +69,10 @@ async def expect_result(run: Run, expected: object) -> None:
         f"`{workflow}` gave the wrong result.\n{contrast(result, expected)}",
         "Compare the query, and what the workflow does with its result, with the lesson's table.",
         at=run,
-        also=[(Definition(STEPS[workflow][0]), "It is read or written here.")],
+        also=[
+            query_in(STEPS[workflow][0]),
+            (Definition(STEPS[workflow][0]), "It is read or written here."),
+        ],
         promise=1,
     )
 
@@ -105,6 +109,7 @@ def expect_refused(run: Run, error: str) -> None:
             "See that the activity notices this case and raises an `ApplicationError`, and that "
             "the workflow lets it through.",
             at=run if any(step.failure for step in run.history.activities) else Definition(name),
+            also=[] if any(step.failure for step in run.history.activities) else [query_in(name)],
         )
     expect(
         error in [link.application_failure_info.type for link in chain(ended.failure)],
@@ -155,7 +160,10 @@ def expect_retried(run: Run, step: Step) -> None:
             f"{show_failure(step.failure)}",
             "Catch only the error that means what you report, and let any other go on up.",
             at=run,
-            also=[(Place(file, int(line)), "It is raised here.") for file, line in frames[-1:]],
+            also=[
+                *((Place(file, int(line)), "It is raised here.") for file, line in frames[-1:]),
+                (Mention("except", step.name), "Errors are caught here."),
+            ],
         )
     expect(
         not step.failure,
@@ -193,6 +201,7 @@ async def test_stores_new_users(lab: Lab, name: str) -> None:
         "The two runs had one workflow ID, which can be used again once a run has closed.",
         "Make a new ID in each run of the workflow.",
         at=Definition("CreateUser"),
+        also=[(Mention(r".*\.workflow_id\b"), "The workflow ID is read here.")],
     )
     await expect_stored(lab, first, second, at=Definition("insert_user"))
 
@@ -267,6 +276,10 @@ async def test_gets_lists_and_updates_users(lab: Lab) -> None:
     for user in (CHANGED, CHANGED | {"name": "Bob"}, CHANGED | {"email": "b_b@example.com"}):
         await expect_result(await finish(lab, "UpdateUser", user), user)
     await expect_result(await finish(lab, "GetUser", "u1"), BOB)
+    # Compared exactly, a capital comes before every small letter.
+    capital = CHANGED | {"email": "Zed@example.com"}
+    await expect_result(await finish(lab, "UpdateUser", capital), capital)
+    await expect_result(await finish(lab, "ListUsers"), [capital, BOB, *crowd])
 
 
 @check(task=2, points=1, promises=[3])

@@ -13,6 +13,7 @@ from durable_labs.judge import (
     Definition,
     Failed,
     Lab,
+    Mention,
     Run,
     chain,
     check,
@@ -33,6 +34,7 @@ CARD, APPROVER = "4000056655665556", "head-of-accounts"
 RECEIPT = f"Charged {CARD}, approved by {APPROVER}"
 NOTHING = Payload(metadata={"encoding": b"binary/null"})
 TYPED = Payload(metadata={"encoding": b"binary/protobuf", "messageType": b"Card"}, data=b"\x08\x01")
+UNLABELLED = Payload(data=b"written by another SDK")
 RAW = Payload(metadata={"encoding": b"binary/plain"}, data=bytes(range(256)) * 40)
 
 
@@ -82,8 +84,9 @@ async def through(lab: Lab, method: str, payloads: list[Payload]) -> list[Payloa
         given == payloads,
         "input-changed",
         f"`{method}` changed the payloads that it was given, which the SDK may still be using.",
-        "Build new payloads.",
+        "Build new payloads. Read metadata with `get`: indexing adds an entry that is missing.",
         at=Definition(method),
+        also=[(Mention(r"\w+\.metadata\[.encoding"), "The metadata is indexed here.")],
         promise=1,
     )
     return returned
@@ -107,6 +110,10 @@ async def expect_refusal(lab: Lab, payload: Payload, what: str) -> None:
         "The workflow would be handed something that is not its value.",
         "Let the error out. The task then fails, and is retried until a worker can read it.",
         at=Definition("decode"),
+        also=[
+            (Mention("except", "decode"), "Errors are caught here."),
+            (Mention(r"[\w.]*keys(\[|\.get\()"), "A key is chosen here."),
+        ],
         promise=4,
     )
 
@@ -182,6 +189,7 @@ async def test_encrypts_each_payload(lab: Lab, text: str) -> None:
             "was given.",
             "Encrypt every payload, whatever it holds.",
             at=at,
+            also=[(Mention(r"if |.* if .* else ", "encode"), "Payloads are told apart here.")],
         )
         expect(
             metadata == label("current"),
@@ -275,6 +283,13 @@ async def test_reads_old_keys_and_plaintext(lab: Lab) -> None:
         await expect_refusal(
             lab, Payload(metadata=label(name), data=data), f"a payload that names {what}"
         )
+    expect(
+        await decoded(lab, [UNLABELLED]) == [UNLABELLED],
+        "old-payload-unread",
+        "`decode` did not give back a payload that has no metadata, and so is not encrypted.",
+        "Decrypt only what is labelled as encrypted, and return the rest as it is.",
+        at=Definition("decode"),
+    )
 
 
 @check(
