@@ -1,10 +1,11 @@
 """The clients and the worker that lab 703's interceptors are installed in."""
 
 from collections import Counter
+from datetime import timedelta
 from types import ModuleType
 from typing import Any
 
-from temporalio import activity
+from temporalio import activity, workflow
 from temporalio.client import (
     Client,
     Interceptor,
@@ -15,8 +16,6 @@ from temporalio.client import (
 from temporalio.converter import PayloadConverter
 from temporalio.runtime import MetricBuffer, Runtime, TelemetryConfig
 from temporalio.worker import Worker
-
-from durable_labs.protocol.relay import Relay
 
 OTHER = {"other": PayloadConverter.default.to_payload("kept")}
 
@@ -50,8 +49,16 @@ async def send(lab: ModuleType, client: Client, requests: list[list[Any]]) -> No
         lab.current.reset(token)
 
 
+@workflow.defn(sandboxed=False)
+class Outcomes:
+    @workflow.run
+    async def run(self) -> Any:
+        timeout = timedelta(days=1)
+        return await workflow.execute_activity("read_outcomes", start_to_close_timeout=timeout)
+
+
 async def make_worker(lab: ModuleType, client: Client) -> Worker:
-    """One whose activity `read_outcomes` gives the counter's totals."""
+    """One whose workflow `Outcomes` gives the counter's totals."""
     buffer, totals = MetricBuffer(100_000), Counter[str]()
     runtime = Runtime(telemetry=TelemetryConfig(metrics=buffer), worker_heartbeat_interval=None)
     Runtime.set_default(runtime, error_if_already_set=False)
@@ -68,7 +75,7 @@ async def make_worker(lab: ModuleType, client: Client) -> Worker:
     return Worker(
         await Client.connect(address, namespace=client.namespace, identity=client.identity),
         task_queue="labs",
-        workflows=[lab.OrderWorkflow, lab.ParcelWorkflow, Relay],
+        workflows=[lab.OrderWorkflow, lab.ParcelWorkflow, Outcomes],
         activities=[lab.record, read_outcomes],
         interceptors=[lab.Tracing()],
     )

@@ -121,7 +121,8 @@ async def test_counts_each_outcome_once(lab: Lab) -> None:
     )
     await lab.run("a").query("is_approved")  # This replays the closed run to its end.
 
-    totals, due = await lab.activity("read_outcomes"), {"ada completed": 2, "bob failed": 1}
+    reading = await lab.start("Outcomes", id="outcomes")
+    totals, due = await reading.result(), {"ada completed": 2, "bob failed": 1}
     expect(
         totals == due,
         "wrong-metrics",

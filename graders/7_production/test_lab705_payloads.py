@@ -90,7 +90,9 @@ async def test_fails_the_run_on_bad_input(lab: Lab) -> None:
             "State each of the contract's rules in the model.",
             at=Definition("Request"),
         )
-    bugs = await lab.call("bugs_that_fail_the_run", driver="lab705_probe.py", returns=list[str])
+    bugs = await lab.call(
+        "bugs_that_fail_the_run", lab.client, driver="lab705_probe.py", returns=list[str]
+    )
     expect(
         not bugs,
         "bugs-fail-runs",
