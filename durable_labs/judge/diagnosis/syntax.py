@@ -146,8 +146,13 @@ class Syntax:
     def _values_of(self, name: ast.expr) -> Iterator[ast.expr]:
         assignments = (n for n in self._nodes if isinstance(n, ast.Assign | ast.AnnAssign))
         for node in assignments if isinstance(name, ast.Name) else ():
-            if _variable(name) in _changed(node) and node.value:
+            if _variable(name) in _changed(node) and node.value and self._sees(name, node):
                 yield node.value
+
+    def _sees(self, name: ast.expr, assignment: ast.stmt) -> bool:
+        """Another function's variable of the same name is another variable."""
+        function = self._function(assignment.lineno)
+        return not function or _spans(function, name.lineno)
 
 
 def _spans(node: ast.stmt, line: int) -> bool:
