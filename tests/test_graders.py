@@ -119,3 +119,12 @@ async def test_texts(lab):
     (it.root / "services/sms.py").write_text(SMS)
     it.one("901").exercise(it.root).write_text(TEXTS)
     assert grade("901", cwd=it.root)["score"] == 3
+
+
+def test_the_list_of_checks_is_kept_while_the_graders_stay_the_same(course):
+    it = course("@check(task=1, points=1)\nasync def test_first(lab): pass")
+    kept = it.root / "graders/__pycache__/checks.json"
+    assert it.one("901").checks
+    version = kept.stat().st_mtime_ns
+    assert Course(it.root).one("901").checks
+    assert kept.stat().st_mtime_ns == version

@@ -76,7 +76,8 @@ def test_a_lesson_fits_80_columns_with_every_name_whole(lab):
     text = render(lab.text, Console(width=80, color_system=None))
     assert max(map(len, text.splitlines())) <= 80
     assert "<details>" not in text and "\x1b" not in text
-    assert set(words(re.sub(r"```\w+", "", lab.text))) - set(words(text)) <= set("0123456789")
+    prose = re.sub(r"(?s)```mermaid.*?```|```\w+", "", lab.text)
+    assert set(words(prose)) - set(words(text)) <= set("0123456789")
 
 
 def test_reset_keeps_every_answer_and_forgets_the_hints(workspace):

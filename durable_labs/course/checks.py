@@ -57,7 +57,7 @@ class CheckLists:
 
     def _key(self) -> str:
         """A check's points may come from any file beside the graders, or from a module above."""
-        patterns = ("*.py", "services/*.py", "graders/*/*")
+        patterns = ("*.py", "services/*.py", "graders/[!_]*/*")
         files = [_COLLECTOR, *(path for it in patterns for path in self._root.glob(it))]
         digest = hashlib.sha256()
         for path in sorted(filter(os.path.isfile, files), key=str):
