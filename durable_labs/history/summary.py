@@ -91,7 +91,7 @@ class Passage:
             "failed": sum(row.tone == "bad" for row in self.rows),
             "retried": sum(row.attempts > 1 for row in self.rows),
         }
-        listed = ", ".join(parts + ["…"] * (len(counts) > 3))
+        listed = ", ".join([*parts, "…"] if len(counts) > 3 else parts)
         noted = "".join(f"; {count:,} {what}" for what, count in troubles.items() if count)
         return f"{len(self.rows):,} more steps: {listed}{noted}"
 

@@ -68,7 +68,7 @@ def batches(to: list[str], size: int) -> list[list[str]]:
 
 def listed(to: list[str]) -> str:
     names = [f"{str(address).partition('@')[0]}@" for address in to]
-    more = f" and {len(names) - 10} more" * (len(names) > 10)
+    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
     return ", ".join(names[:10]) + more or "nobody"
 
 
@@ -252,7 +252,8 @@ async def expect_in_flight(
         )
         done = [call.arguments["to"] for call in hold.calls if call not in hold.held]
         after = f"After it let {listed(done)} through" if done else "At the start"
-        after += f" of run {len(run.histories)}" * (len(run.histories) > 1 and not done)
+        if len(run.histories) > 1 and not done:
+            after += f" of run {len(run.histories)}"
         happened = (
             f"The grader held emails open. {after}:\n"
             f"  should be under way: {listed(wanted)}\n"

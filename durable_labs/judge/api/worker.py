@@ -3,7 +3,7 @@
 import difflib
 import signal
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from temporalio.client import Client
 
@@ -13,6 +13,8 @@ from durable_labs.judge.running.lab_processes import LabProcesses
 from durable_labs.model.causes import explain
 from durable_labs.protocol import messages as m
 from durable_labs.protocol.relay import RELAY
+
+T = TypeVar("T")
 
 TASK_QUEUE = "labs"
 
@@ -39,8 +41,7 @@ class Worker:
 
     async def start(self) -> None:
         """Each start is on another machine than the one before, as far as the code can tell."""
-        processes, elsewhere = self._processes, self._starts % 2 == 1
-        self._starts += 1
+        processes, elsewhere = self._processes, self._next_is_elsewhere()
         if self._split and not self._activity_host:
             self._activity_host, _ = await processes.load("activities", self.code, elsewhere)
             await self._poll(self._activity_host, "activities")
@@ -48,6 +49,19 @@ class Worker:
         await self._poll(self.host, "workflows" if self._split else "both")
         processes.skipper.workers.queues.add(TASK_QUEUE)
         processes.skipper.workers.workflows_paused = False
+
+    def _next_is_elsewhere(self) -> bool:
+        """Count a start. Every second one is on the other machine."""
+        self._starts += 1
+        return self._starts % 2 == 0
+
+    async def _run_function(self, host: Host, request: m.ToHost[T], name: str) -> T:
+        """Ask a host to run the function of this name, which is blamed if that fails."""
+        try:
+            return await self._processes.hosts.ask(host, request)
+        except Failed as failure:
+            failure.at = Definition(name)
+            raise
 
     async def _poll(self, host: Host, tasks: m.Tasks) -> None:
         processes = self._processes
@@ -72,14 +86,9 @@ class Worker:
         Gives those workers. The process ends when the function does.
         """
         processes = self._processes
-        self.host, self._types = await processes.load("main", self.code, self._starts % 2 == 1)
-        self._starts += 1
+        self.host, self._types = await processes.load("main", self.code, self._next_is_elsewhere())
         request = m.RunMain(name, processes.connection(self.host), not self._restarts)
-        try:
-            infos = await processes.hosts.ask(self.host, request)
-        except Failed as failure:
-            failure.at = Definition(name)
-            raise
+        infos = await self._run_function(self.host, request, name)
         polling, known = [worker for worker in infos if worker.polling], processes.skipper.workers
         for queue in {worker.queue for worker in polling}:
             workers = [worker for worker in polling if worker.queue == queue]
@@ -102,15 +111,10 @@ class Worker:
         After this, the lab's usual worker no longer starts by itself.
         """
         processes = self._processes
-        host, types = await processes.load(f"added {label}", self.code, self._starts % 2 == 1)
-        self._starts += 1
+        host, types = await processes.load(f"added {label}", self.code, self._next_is_elsewhere())
         call = processes.function(name, [*map(m.Argument, args)], driver)
         request = m.RunWorker(call, processes.connection(host, client), not self._restarts)
-        try:
-            info = await processes.hosts.ask(host, request)
-        except Failed as failure:
-            failure.at = Definition(name)
-            raise
+        info = await self._run_function(host, request, name)
         self._added[label] = host, info
         self._types = [*(self._types or types), *info.workflows]
         processes.skipper.workers.queues.add(info.queue)
